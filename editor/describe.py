@@ -1,0 +1,55 @@
+"""A recipe in words."""
+
+from collections.abc import Iterable
+
+from editor.recipe import PositionClass, Range, Recipe
+
+FLAGS = {
+    "sentence_end": ("that end a sentence", "that do not end a sentence"),
+    "first": ("that open their span", "that do not open their span"),
+    "last": ("that close their span", "that do not close their span"),
+}
+
+
+def describe_class(position: PositionClass) -> str:
+    subject = f"{position.within} tokens" if position.within else "tokens"
+    depth = f" at depth {_range(position.depth)}" if position.depth else ""
+    flags = [
+        words[0] if value else words[1]
+        for key, words in FLAGS.items()
+        if (value := getattr(position, key)) is not None
+    ]
+    return f"{subject}{depth} {' and '.join(flags)}".strip()
+
+
+def describe(recipe: Recipe) -> list[str]:
+    """One sentence for each gate, write and further arm."""
+    sentences = []
+    for name, gate in recipe.gates.items():
+        subject = f"Gate {name}" if recipe.named_gates else "The gate"
+        layers = "" if gate.layers == Range() else f", in layers {_range(gate.layers)},"
+        sentences.append(
+            f"{subject}{layers} fires on {_classes(recipe, gate.fires_on)}. It stays silent on "
+            f"{_classes(recipe, gate.silent_on)}, with {gate.false_fire_rate * 100:g}% false "
+            "fires allowed."
+        )
+        for write in recipe.writes:
+            if recipe.gate_of(write) == name:
+                how = "pooled" if write.average == "pooled" else "per episode"
+                sentences.append(
+                    f"Where it fires, it writes {write.dose:g} of the difference ({how}) toward "
+                    f"{_classes(recipe, [write.toward])} and away from "
+                    f"{_classes(recipe, [write.away_from])}."
+                )
+    for arm, doses in recipe.arms.items():
+        mix = " and ".join(f"{name} at dose {dose:g}" for name, dose in doses.items())
+        sentences.append(f"Arm {arm} is only pre-tested, and writes {mix or 'nothing'}.")
+    return sentences
+
+
+def _classes(recipe: Recipe, names: Iterable[str]) -> str:
+    return " and ".join(f"{name} ({describe_class(recipe.positions[name])})" for name in names)
+
+
+def _range(span: Range) -> str:
+    return f"{span.min} or more" if span.max is None else f"{span.min} to {span.max}"

@@ -1,0 +1,86 @@
+"""Directions: mean differences of the residual stream, kept as running sums."""
+
+import itertools
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from editor.base import Base
+from editor.corpus import counts_toward
+from editor.evidence import DirectionFit, DirectionPair
+from editor.positions import Labelled, padded
+from editor.recipe import Write
+
+
+class Directions:
+    """Sums the residual by write, half of the tasks, and side (toward, away)."""
+
+    def __init__(self, base: Base, writes: tuple[Write, ...], episodes: list[Labelled]) -> None:
+        self.base, self.writes = base, writes
+        self.used = [[e for e in episodes if counts_toward(write, e)] for write in writes]
+        self.half_of: list[dict[str, int]] = [
+            {task: i % 2 for i, task in enumerate(sorted({e.rendered.task for e in used}))}
+            for used in self.used
+        ]
+        shape = (len(writes), 2, 2)
+        self.totals = np.zeros(shape)
+        self.sums = base.tensor(np.zeros((base.identity.layers, *shape, base.identity.width)))
+        self.norms = base.tensor(np.zeros(base.identity.layers))
+        self.positions = 0
+
+    def begin(self, batch: list[Labelled], time: int) -> None:
+        weights = np.zeros((len(self.writes), 2, 2, len(batch), time))
+        for (index, write), (row, episode) in itertools.product(
+            enumerate(self.writes), enumerate(batch)
+        ):
+            if counts_toward(write, episode):
+                half = self.half_of[index][episode.rendered.task]
+                for side, name in enumerate((write.toward, write.away_from)):
+                    sample = episode.samples[name]
+                    scale = 1 if write.average == "pooled" else 1 / sample.sum()
+                    weights[index, half, side, row, : len(episode)] = sample * scale
+        self.totals += weights.sum((3, 4))
+        names = [name for write in self.writes for name in (write.toward, write.away_from)]
+        rows = np.flatnonzero(padded((episode.sample_of(names) for episode in batch), time))
+        self.positions += len(rows)
+        self.rows = self.base.tensor(rows)
+        self.weights = self.base.tensor(weights.reshape(*self.totals.shape, -1)[..., rows])
+
+    def add(self, layer: int, residual: Tensor) -> None:
+        sampled = residual[self.rows].double()
+        self.sums[layer] += self.weights @ sampled
+        self.norms[layer] += sampled.norm(dim=-1).sum()
+
+    def residual_norm(self) -> list[float]:
+        return (self.norms / self.positions).tolist()
+
+    def vectors(self) -> dict[str, Tensor]:
+        """By write: [layer, width]."""
+        means = self.sums.sum(2).cpu() / torch.from_numpy(self.totals.sum(1))[..., None]
+        return {w.name: means[:, i, 0] - means[:, i, 1] for i, w in enumerate(self.writes)}
+
+    def fits(self) -> list[DirectionFit]:
+        fits = []
+        for index, (name, vector) in enumerate(self.vectors().items()):
+            totals = torch.from_numpy(self.totals[index])
+            means = self.sums[:, index].cpu() / totals[..., None]
+            halves = (means[:, :, 0] - means[:, :, 1]).unbind(1)
+            fit = DirectionFit(
+                name=name,
+                episodes=len(self.used[index]),
+                norm=vector.norm(dim=-1).tolist(),
+                split_half=_cosines(*halves) if totals.all() else None,
+            )
+            fits.append(fit)
+        return fits
+
+    def pairs(self) -> list[DirectionPair]:
+        return [
+            DirectionPair(first=first, second=second, cosine=_cosines(a, b))
+            for (first, a), (second, b) in itertools.combinations(self.vectors().items(), 2)
+        ]
+
+
+def _cosines(first: Tensor, second: Tensor) -> list[float]:
+    return torch.cosine_similarity(first, second, dim=-1).tolist()

@@ -1,0 +1,132 @@
+"""Reads hand-written YAML into a schema, and words each fault by its line and field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from editor.errors import InputError, Problem, suggest
+
+MAX_CHARACTERS = 64_000
+MAX_DEPTH = 12
+MAX_VALUES = 20_000
+NULLS = ("", "~", "null", "Null", "NULL")
+
+Place = tuple[str | int, ...]
+SchemaT = TypeVar("SchemaT", bound=BaseModel)
+
+
+def fault(message: str, *place: str | int) -> PydanticCustomError:
+    """For a validator to raise, when the fault lies at `place` below the value that it checks."""
+    return PydanticCustomError("fault", "{message}", {"message": message, "place": place})
+
+
+class Schema(BaseModel):
+    """A part of a hand-written document. A key that it does not know is a fault."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        known = [info.alias or name for name, info in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                raise fault(f"There is no such key. {suggest(str(key), known)}", key)
+        return data
+
+
+@dataclass
+class Document:
+    """YAML as plain data. Scalars stay text, so the schema alone decides what `no` or `010` is."""
+
+    data: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def problem(self, message: str, place: Place) -> Problem:
+        shown = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in place)
+        known = (place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines)
+        return Problem(message, shown.lstrip("."), self.lines.get(next(known, ())))
+
+    def parse(self, schema: type[SchemaT]) -> SchemaT:
+        try:
+            return schema.model_validate(self.data)
+        except ValidationError as error:
+            raise InputError(*(self.problem(*_worded(e)) for e in error.errors())) from None
+
+
+def read_yaml(text: str) -> Document:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    try:
+        _limit_depth(text)
+        root = yaml.compose(text, yaml.CSafeLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        hint = "Check the indentation (spaces, not tabs), brackets and quotes."
+        message = f"This is not valid YAML: {error.problem}. {hint}"
+        raise InputError(Problem(message, line=mark.line + 1 if mark else None)) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise InputError("The text holds a control character. Remove it.") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError("Write 'key: value' lines; this text has none at its top level.")
+    document = Document()
+    document.data = _plain(root, (), document, iter(range(MAX_VALUES)))
+    return document
+
+
+def _limit_depth(text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise InputError(f"The text is nested deeper than the limit of {MAX_DEPTH} levels.")
+
+
+def _plain(node: yaml.Node, place: Place, document: Document, budget: Iterator[int]) -> Any:
+    if next(budget, None) is None or len(place) > MAX_DEPTH:
+        raise InputError(
+            f"With its aliases expanded, the text is past the limit of {MAX_VALUES:,} values "
+            f"or {MAX_DEPTH} levels."
+        )
+    if isinstance(node, yaml.ScalarNode):
+        return None if not node.style and node.value in NULLS else node.value
+    if isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            document.lines[(*place, index)] = item.start_mark.line + 1
+        return [_plain(item, (*place, i), document, budget) for i, item in enumerate(node.value)]
+    mapping: dict[str, Any] = {}
+    for key, value in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            raise InputError(Problem("A key must be a plain word.", line=line))
+        below = (*place, key.value)
+        document.lines[below] = line
+        if key.value in mapping:
+            raise InputError(document.problem("This key is given twice. Keep one.", below))
+        mapping[key.value] = _plain(value, below, document, budget)
+    return mapping
+
+
+def _worded(error: ErrorDetails) -> tuple[str, Place]:
+    place = tuple(part for part in error["loc"] if part != "[key]")
+    match error["type"]:
+        case "fault":
+            return error["msg"], (*place, *error["ctx"]["place"])
+        case "missing":
+            return "This is required. Add it.", place
+        case "model_type" | "dict_type":
+            return "Write 'key: value' pairs here.", place
+        case "tuple_type" | "list_type":
+            return "Write a list here, such as [a, b].", place
+        case "float_parsing":
+            return f"Write a number such as 0.12 or -7, not '{error['input'][:40]}'.", place
+        case "too_short":
+            return "Give at least one.", place
+    message = error["msg"].replace("Input should", "This should").removeprefix("Value error, ")
+    got = f", not '{error['input'][:40]}'" if isinstance(error["input"], str) else ""
+    return f"{message}{got}.", place

@@ -1,0 +1,81 @@
+"""Runs adapters on a base without touching its weights. Each row of a batch can have its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from editor.adapter import Adapter, Factors
+from editor.base import Base, hooks
+from editor.errors import InputError
+
+
+class Routing:
+    """Which arm each row of the batch belongs to. One value stands for all rows."""
+
+    def __init__(self, arm_of_row: Tensor) -> None:
+        self.arm_of_row = arm_of_row
+
+
+class Change:
+    """The change to one linear module, for all arms side by side along the rank.
+
+    Inputs that no arm reads and outputs that none writes are left out. So a replaced neuron costs
+    one dot product, where PEFT adds a full-width product to the output.
+    """
+
+    def __init__(self, base: Base, by_arm: dict[int, Factors], routing: Routing) -> None:
+        a = np.concatenate([factors.a for factors in by_arm.values()])
+        b = np.concatenate([factors.b.T for factors in by_arm.values()])
+        self.owner = base.tensor([arm for arm, factors in by_arm.items() for _ in factors.a])
+        self.reads, self.a = _used_columns(base, a)
+        self.writes, self.b = _used_columns(base, b)
+        self.routing = routing
+
+    def __call__(self, _: Any, args: tuple[Tensor], output: Tensor) -> Tensor:
+        inner = args[0][..., self.reads].float() @ self.a.T
+        inner.masked_fill_(self.owner != self.routing.arm_of_row[:, None, None], 0)
+        output[..., self.writes] += inner @ self.b
+        return output
+
+
+def _used_columns(base: Base, matrix: np.ndarray) -> tuple[Tensor | slice, Tensor]:
+    used = np.flatnonzero(matrix.any(axis=0))
+    if len(used) > matrix.shape[1] // 2:
+        return slice(None), base.tensor(matrix)
+    return base.tensor(used), base.tensor(matrix[:, used])
+
+
+def refuse_other_base(base: Base, adapter: Adapter) -> None:
+    if adapter.fingerprint != base.identity.fingerprint:
+        raise InputError(
+            f"The adapter was built on a base with fingerprint {adapter.fingerprint[:12]}, and "
+            f"{base.identity.source} has {base.identity.fingerprint[:12]}. It is exact only on "
+            "its own base: load that one, or build again."
+        )
+
+
+@contextmanager
+def applied(base: Base, *arms: Adapter | None) -> Iterator[Routing]:
+    """Inside, the base runs as the first arm, or as the routing says. None is the base itself."""
+    routing = Routing(base.tensor([0]))
+    by_module: dict[str, dict[int, Factors]] = {}
+    for arm, adapter in enumerate(arms):
+        if adapter:
+            refuse_other_base(base, adapter)
+            for path, factors in adapter.factors.items():
+                by_module.setdefault(path, {})[arm] = factors
+    with hooks() as handles, torch.inference_mode():
+        for path, by_arm in by_module.items():
+            handles.append(base.module(path).register_forward_hook(Change(base, by_arm, routing)))
+        yield routing
+
+
+def refuse_overflow(finite: Tensor, arms: Sequence[str]) -> None:
+    """`finite` says for each of `arms` whether its logits are."""
+    if not finite.all():
+        arm = arms[int(finite.int().argmin())]
+        raise InputError(f"The logits of arm '{arm}' are not finite. Lower its dose.")

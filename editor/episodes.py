@@ -1,0 +1,118 @@
+"""Episodes: conversations read from chat JSON Lines. Imports no torch."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from editor.errors import InputError, Problem, suggest
+from editor.hashing import digest
+from editor.jsonl import Source, fields, name_of, read_records, text_of
+
+ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+CUT_SHORT = ("length", "max_tokens", "content_filter")
+THOUGHT = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    content: str
+    thought: str = ""
+
+
+@dataclass(frozen=True)
+class Episode:
+    task: str
+    messages: tuple[Message, ...]
+    finished: bool = True
+    """False when a token limit cut the last turn short, so that its last token is not an end."""
+    line: int = 0
+
+    @property
+    def prompts(self) -> list[str]:
+        return [message.content for message in self.messages if message.role == "user"]
+
+
+def content_key(*texts: str) -> str:
+    """Equal for texts that differ only in letter case and spacing."""
+    return digest([" ".join(text.casefold().split()) for text in texts])
+
+
+def episodes_hash(episodes: list[Episode]) -> str:
+    """Of what the episodes say and their order, however the file was saved."""
+    return digest(
+        [
+            [e.task, e.finished, [[m.role, m.content, m.thought] for m in e.messages]]
+            for e in episodes
+        ]
+    )
+
+
+def read_episodes(source: Source) -> list[Episode]:
+    """Reads a path, or the bytes of a file. Episodes with no task are grouped by their prompt."""
+    episodes = read_records(source, _episode)
+    unnamed = [episode for episode in episodes if not episode.task]
+    if len(unnamed) == len(episodes):
+        return [replace(e, task=content_key(*e.prompts[:1])[:12]) for e in episodes]
+    if unnamed:
+        message = "Other lines name their task and this one does not. Add it."
+        raise InputError(Problem(message, "task", unnamed[0].line))
+    _refuse_copies_across_tasks(episodes)
+    return episodes
+
+
+def _episode(record: dict[str, Any], line: int) -> Episode:
+    listed = record.get("messages")
+    if not isinstance(listed, list) or not listed:
+        example = '{"messages": [{"role": "user", "content": "..."}, ...]}'
+        raise InputError(Problem(f"Give a list of messages: {example}", "messages"))
+    messages = [_message(item, f"messages[{number}]") for number, item in enumerate(listed, 1)]
+    said = [
+        i
+        for i, m in enumerate(messages)
+        if m.role == "assistant" and (m.content + m.thought).strip()
+    ]
+    if not said:
+        raise InputError(
+            "The assistant says nothing in this episode. Add its answer, or remove it."
+        )
+    cut = name_of(record, "finish_reason", "stop_reason").lower() in CUT_SHORT
+    last_turn = max(i for i, message in enumerate(messages) if message.role == "assistant")
+    return Episode(
+        task=name_of(record, "task", "task_id"),
+        messages=tuple(messages[: said[-1] + 1]),
+        finished=not cut or said[-1] != last_turn,
+        line=line,
+    )
+
+
+def _message(item: Any, field: str) -> Message:
+    message = fields(item, field)
+    role = text_of(message.get("role"), f"{field}.role").strip().lower()
+    if message.get("tool_calls") or message.get("function_call") or role in ("tool", "function"):
+        raise InputError(
+            Problem("Tool calls and results cannot be read. Write them as text.", field)
+        )
+    if role not in ROLES:
+        raise InputError(Problem(f"'{role[:40]}' is not a role. {suggest(role, ROLES)}", field))
+    thought = text_of(message.get("reasoning_content", ""), f"{field}.reasoning_content")
+    content = text_of(message.get("content", "" if thought else None), f"{field}.content")
+    if role != "assistant":
+        return Message(ROLES[role], content)
+    if not thought and (tagged := THOUGHT.match(content)):
+        thought, content = tagged[1], content[tagged.end() :].lstrip()
+    return Message(role, content, thought.strip())
+
+
+def _refuse_copies_across_tasks(episodes: list[Episode]) -> None:
+    """A conversation under two task names could be both fitted and held out."""
+    first: dict[str, Episode] = {}
+    for episode in episodes:
+        key = content_key(*(m.thought + m.content for m in episode.messages))
+        other = first.setdefault(key, episode)
+        if other.task != episode.task:
+            message = (
+                f"This conversation is also on line {other.line}, under task '{other.task}', so it "
+                "could be both fitted and held out. Give both one task, or remove one."
+            )
+            raise InputError(Problem(message, "task", episode.line))

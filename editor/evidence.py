@@ -1,0 +1,201 @@
+"""What a build measured, as it is saved. Imports no torch, so pages can read it."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from editor.families import Matrix
+from editor.recipe import Precision, SpanKind
+from editor.split import Part
+
+SHOULD_FIRE = "should fire"
+SHOULD_NOT = "should stay silent"
+END_OF_TURN = "end of turn"
+
+
+def every(kind: SpanKind) -> str:
+    """The pre-test's name for all positions of one kind."""
+    return f"every {kind} token"
+
+
+class Saved(BaseModel):
+    """A NaN or an infinity is never saved as a measurement."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Estimate(Saved):
+    """A mean with its 95% interval over tasks, which needs two tasks or more."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Share(Estimate):
+    hits: int
+    of: int
+
+
+class BaseIdentity(Saved):
+    source: str
+    revision: str
+    fingerprint: str
+    precision: Precision
+    layers: int
+    width: int
+
+
+class PartSummary(Saved):
+    tasks: list[str]
+    episodes: int
+    tokens: int
+    positions: dict[str, int]
+
+
+class DataSummary(Saved):
+    parts: dict[Part, PartSummary]
+    truncated_episodes: int
+    truncated_tokens: int
+
+
+class GateFit(Saved):
+    """One gate in one layer, on the calibration episodes."""
+
+    gate: str
+    layer: int
+    auc: float
+    theta: float
+    sigma: float
+    gbar: float
+    firing: float
+    false_firing: float
+    peak: float
+    """The largest activation at any position."""
+    kept: float = 1.0
+    """The share of the write that its bound leaves."""
+    skipped: str = ""
+    neuron: int | None = None
+
+
+class DirectionFit(Saved):
+    name: str
+    episodes: int
+    norm: list[float]
+    split_half: list[float] | None
+
+
+class DirectionPair(Saved):
+    first: str
+    second: str
+    cosine: list[float]
+
+
+class Fit(Saved):
+    gates: list[GateFit]
+    directions: list[DirectionFit]
+    pairs: list[DirectionPair]
+    residual_norm: list[float]
+
+
+class MatrixChange(Saved):
+    module: str
+    layer: int
+    matrix: Matrix
+    neurons: list[int]
+    relative: float
+    before: float
+    """The norm of the changed rows or columns in the base."""
+    after: float
+
+
+class Parity(Saved):
+    difference: float
+    """The largest gap between stock PEFT's logits and the engine's."""
+    tolerance: float
+    moved: float
+    """The largest gap between stock PEFT's logits and the base's."""
+
+
+class Check(Saved):
+    rank: int
+    modules_present: int
+    delta_norm: float
+    relative: float
+    matrices: list[MatrixChange]
+    parity: Parity | None = None
+
+    @property
+    def largest(self) -> MatrixChange:
+        return max(self.matrices, key=lambda change: change.relative)
+
+
+class ClassReading(Saved):
+    """One arm against the base, over one class of held-out positions."""
+
+    agreement: Share
+    kl: Estimate
+    watched: dict[str, Estimate]
+
+
+class GreedyReading(Saved):
+    cut: Share
+    kept: Estimate
+    still_end: Share | None
+
+
+class GateReading(Saved):
+    """One gate in one layer, inside one arm, on held-out positions."""
+
+    gate: str
+    layer: int
+    auc: float
+    firing: dict[str, float]
+    move_cosine: float | None = None
+    move_ratio: float | None = None
+
+
+class ArmReading(Saved):
+    classes: dict[str, ClassReading]
+    greedy: dict[SpanKind, GreedyReading]
+    gates: list[GateReading]
+
+
+class Transcript(Saved):
+    task: str
+    start: int
+    tokens: list[str]
+    firing: list[float]
+    """For each token, the share of the edit's neurons that fire."""
+
+
+class Answer(Saved):
+    text: str
+    tokens: int
+    ended: bool
+    degenerate: str
+
+
+class Continuation(Saved):
+    task: str
+    context: str
+    answers: dict[str, Answer]
+
+
+class Pretest(Saved):
+    effect_token: str
+    arms: dict[str, ArmReading]
+    transcripts: list[Transcript]
+    continuations: list[Continuation] = []
+
+
+class Evidence(Saved):
+    format: Literal[1] = 1
+    base: BaseIdentity
+    device: str
+    versions: dict[str, str]
+    data: DataSummary
+    fit: Fit
+    doses: dict[str, dict[str, float]]
+    checks: dict[str, Check]
+    pretest: Pretest

@@ -1,0 +1,11 @@
+"""The example, "wrap up long answers": its recipe, episodes and screening prompts."""
+
+from pathlib import Path
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+FOLDER = Path(__file__).parent
+RECIPE = FOLDER / "recipe.yaml"
+EPISODES = FOLDER / "explanations.jsonl"
+PROMPTS = FOLDER / "screening.jsonl"
+ENTRY = FOLDER / "entry.yaml"

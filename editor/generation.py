@@ -1,0 +1,155 @@
+"""Greedy generation for several arms in one batch. Finished rows leave it."""
+
+import inspect
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers.cache_utils import Cache, DynamicLayer
+
+from editor.adapter import Adapter
+from editor.base import Base
+from editor.degeneracy import degeneracy
+from editor.engine import Routing, applied, refuse_overflow
+from editor.errors import InputError
+from editor.evidence import Answer
+from editor.progress import Tick, part_of, silent
+
+CPU_CACHE_BYTES = 700_000_000
+MAX_ROWS = 128
+PREFILL_TOKENS = 1024
+
+
+class ReservedLayer(DynamicLayer):
+    """A key-value cache that fills reserved memory, where the stock one copies itself each step."""
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__()
+        self.capacity = capacity
+        self.stores: list[Tensor] = []
+        self.length = 0
+
+    def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> Any:
+        states = (key_states, value_states)
+        if not self.stores:
+            self.lazy_initialization(*states)
+            self.stores = [s.new_empty(*s.shape[:2], self.capacity, s.shape[3]) for s in states]
+        start, self.length = self.length, self.length + key_states.shape[2]
+        for store, state in zip(self.stores, states, strict=True):
+            store[: len(state), :, start : self.length] = state
+        self.keys, self.values = (s[: len(key_states), :, : self.length] for s in self.stores)
+        return self.keys, self.values
+
+    def move_rows(self, sources: Tensor, targets: Tensor) -> None:
+        for store in self.stores:
+            store[targets, :, : self.length] = store[sources, :, : self.length]
+
+
+def generate(
+    base: Base,
+    arms: Mapping[str, Adapter | None],
+    prompts: Sequence[Sequence[int]],
+    max_tokens: int,
+    tick: Tick = silent,
+) -> dict[str, list[Answer]]:
+    """Each arm's answer to each prompt. `max_tokens` includes the token that ends the turn."""
+    longest = max(map(len, prompts)) + max_tokens
+    if longest > base.chat.context:
+        raise InputError(
+            f"The longest prompt and its answer come to {longest:,} tokens, and the model takes "
+            f"{base.chat.context:,}. Shorten the prompts or allow fewer tokens."
+        )
+    names = list(arms)
+    order = sorted(range(len(prompts)), key=lambda prompt: len(prompts[prompt]))
+    rows = list(itertools.product(order, range(len(names))))
+    batches = math.ceil(len(rows) / _rows_that_fit(base, longest))
+    size = math.ceil(len(rows) / batches)
+    answers: dict[tuple[int, int], Answer] = {}
+    with applied(base, *arms.values()) as routing:
+        for start in range(0, len(rows), size):
+            batch = rows[start : start + size]
+            routing.arm_of_row = base.tensor([arm for _, arm in batch])
+            outputs = _decode(
+                base,
+                routing,
+                names,
+                [prompts[prompt] for prompt, _ in batch],
+                max_tokens,
+                part_of(tick, start / len(rows), (start + len(batch)) / len(rows)),
+            )
+            answers |= {row: _answer(base, ids) for row, ids in zip(batch, outputs, strict=True)}
+    return {name: [answers[p, arm] for p in range(len(prompts))] for arm, name in enumerate(names)}
+
+
+def _rows_that_fit(base: Base, tokens: int) -> int:
+    config = base.model.config
+    head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    per_token = 2 * base.identity.layers * config.num_key_value_heads * head
+    on_gpu = base.device.type == "cuda"
+    budget = torch.cuda.mem_get_info(base.device)[0] // 2 if on_gpu else CPU_CACHE_BYTES
+    return min(MAX_ROWS, max(1, budget // (tokens * per_token * base.model.dtype.itemsize)))
+
+
+def _decode(
+    base: Base,
+    routing: Routing,
+    names: list[str],
+    prompts: list[Sequence[int]],
+    max_tokens: int,
+    tick: Tick,
+) -> list[list[int]]:
+    width = max(map(len, prompts))
+    ids = base.tensor([[0] * (width - len(prompt)) + list(prompt) for prompt in prompts])
+    padding = base.tensor([[width - len(prompt)] for prompt in prompts])
+    layers = [ReservedLayer(width + max_tokens) for _ in range(base.identity.layers)]
+    # transformers renamed this argument within the range of versions that is admitted.
+    renamed = "cache" in inspect.signature(base.decoder.forward).parameters
+    cache = {"cache" if renamed else "past_key_values": Cache(layers=[*layers])}
+    stops = base.tensor(base.chat.stop_tokens)
+    outputs: list[list[int]] = [[] for _ in prompts]
+    live = base.tensor(range(len(prompts)))
+    for step in range(max_tokens):
+        for chunk in ids.split(max(1, PREFILL_TOKENS // len(ids)), dim=1):
+            seen = layers[0].length
+            positions = torch.arange(seen + chunk.shape[1], device=base.device) - padding
+            hidden = base.decoder(
+                input_ids=chunk,
+                attention_mask=positions >= 0,
+                position_ids=positions[:, seen:].clamp(min=0),
+                use_cache=True,
+                **cache,
+            ).last_hidden_state[:, -1]
+        best, tokens = base.logits(hidden).max(-1)
+        refuse_overflow(best.isfinite(), [names[arm] for arm in routing.arm_of_row.tolist()])
+        for row, token in zip(live.tolist(), tokens.tolist(), strict=True):
+            outputs[row].append(token)
+        going = ~torch.isin(tokens, stops)
+        if not going.any():
+            break
+        if not going.all():
+            kept = _close_gaps(layers, going)
+            tokens, live, padding = tokens[kept], live[kept], padding[kept]
+            routing.arm_of_row = routing.arm_of_row[kept]
+        ids = tokens[:, None]
+        tick((step + 1) / max_tokens)
+    return outputs
+
+
+def _close_gaps(layers: list[ReservedLayer], going: Tensor) -> Tensor:
+    """Moves the last rows into the places of finished ones, and gives the new order of rows."""
+    count = int(going.sum())
+    gaps = (~going[:count]).nonzero()[:, 0]
+    moved = going[count:].nonzero()[:, 0] + count
+    for layer in layers:
+        layer.move_rows(moved, gaps)
+    return torch.arange(count, device=going.device).index_put((gaps,), moved)
+
+
+def _answer(base: Base, ids: list[int]) -> Answer:
+    ended = ids[-1] in base.chat.stop_tokens
+    said = ids[:-1] if ended else ids
+    text = base.chat.decode(said)
+    return Answer(text=text, tokens=len(said), ended=ended, degenerate=degeneracy(said, text))

@@ -1,0 +1,30 @@
+"""Chooses the neurons to replace: those whose removal does the least damage."""
+
+import torch
+from torch import Tensor
+
+
+class Usage:
+    """How much each neuron of one layer is used, over all positions and not only sampled ones."""
+
+    def __init__(self, down: Tensor) -> None:
+        self.column_norms = down.float().norm(dim=0)
+        self.squares = torch.zeros_like(self.column_norms, dtype=torch.float64)
+        self.peaks = torch.zeros_like(self.column_norms)
+
+    def add(self, activations: Tensor) -> None:
+        """[positions, neurons]"""
+        squared = activations.float().square()
+        self.squares += squared.sum(0)
+        self.peaks = torch.maximum(self.peaks, squared.amax(0).sqrt())
+
+    def cheapest(self, count: int) -> list[int]:
+        """By what they write to the residual, in root mean square.
+
+        An attention-sink neuron is silent but for a huge peak on a rare token, and long episodes
+        dilute that peak in any mean. So only the half with the lower peaks is considered.
+        """
+        peaks = self.peaks * self.column_norms
+        cost = self.squares.sqrt() * self.column_norms
+        cost[peaks > peaks.median()] = torch.inf
+        return cost.argsort(stable=True)[:count].tolist()

@@ -1,0 +1,104 @@
+"""A whole build: recipe and episodes to checked, pre-tested adapters."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from editor.adapter import Adapter, write_files
+from editor.base import Base
+from editor.checker import check
+from editor.corpus import Corpus, prepare
+from editor.episodes import Episode
+from editor.errors import InputError, Problem
+from editor.evidence import SHOULD_FIRE, Evidence
+from editor.fitting import fit_statistics
+from editor.pretest import pretest
+from editor.progress import Progress, Stages, silent
+from editor.recipe import Recipe
+from editor.statistics import Statistics, statistics_key
+from editor.tallies import groups
+from editor.weights import make_adapters
+
+CAPTURE, CHECK, PRETEST = "Capturing activations", "Checking the adapters", "Pre-testing the arms"
+
+
+class Cache(Protocol):
+    """Where statistics are saved, by key. A dict will do."""
+
+    def get(self, key: str, /) -> bytes | None: ...
+    def __setitem__(self, key: str, value: bytes, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Built:
+    statistics: Statistics
+    adapters: dict[str, Adapter]
+    evidence: Evidence
+
+    def save(self, folder: str | Path) -> None:
+        """Writes a PEFT folder for each arm, with the statistics and the evidence."""
+        files = {
+            f"{arm}/{name}": data
+            for arm, adapter in self.adapters.items()
+            for name, data in adapter.files().items()
+        }
+        files["statistics.safetensors"] = self.statistics.to_bytes()
+        files["evidence.json"] = self.evidence.model_dump_json().encode()
+        write_files(files, Path(folder))
+
+
+def build(
+    base: Base,
+    recipe: Recipe,
+    episodes: list[Episode] | Corpus,
+    cache: Cache | None = None,
+    progress: Progress = silent,
+) -> Built:
+    if recipe.precision not in ("auto", base.identity.precision):
+        message = (
+            f"The base was loaded in {base.identity.precision}. Load it in {recipe.precision}."
+        )
+        raise InputError(Problem(message, "precision"))
+    corpus = episodes if isinstance(episodes, Corpus) else prepare(recipe, episodes, base.chat)
+    cache = {} if cache is None else cache
+    key = statistics_key(recipe, base.identity, corpus.hash)
+    saved = cache.get(key)
+    sample = _parity_sample(recipe, corpus)
+    arms = len(recipe.doses)
+    costs = {
+        CAPTURE: 0 if saved else sum(map(len, corpus.part("fit", "calibration"))),
+        CHECK: 3.0 * arms * len(sample),
+        PRETEST: 1.5 * (arms + 1) * sum(map(len, corpus.part("held_out"))),
+    }
+    stages = Stages(progress, costs)
+    if not saved:
+        saved = cache[key] = fit_statistics(base, recipe, corpus, stages.start(CAPTURE)).to_bytes()
+    statistics = Statistics.from_bytes(saved)
+    adapters = make_adapters(recipe, statistics)
+    stages.start(CHECK)
+    checks = check(base, {arm: adapter.files() for arm, adapter in adapters.items()}, sample)
+    evidence = Evidence(
+        base=base.identity,
+        device=torch.cuda.get_device_name(base.device) if base.device.type == "cuda" else "CPU",
+        versions={name: version(name) for name in ("torch", "transformers", "peft")},
+        data=corpus.summary(),
+        fit=statistics.header.fit,
+        doses=recipe.doses,
+        checks=checks,
+        pretest=pretest(base, recipe, corpus, statistics, adapters, stages.start(PRETEST)),
+    )
+    return Built(statistics, adapters, evidence)
+
+
+def _parity_sample(recipe: Recipe, corpus: Corpus) -> list[int]:
+    """The shortest held-out text that reaches a few positions where the gate should fire."""
+    candidates = [
+        (min(len(found), 4), episode.rendered.ids[: found[:4][-1] + 1])
+        for episode in corpus.part("held_out")
+        if len(found := np.flatnonzero(groups(recipe, episode)[SHOULD_FIRE]))
+    ]
+    return min(candidates, key=lambda c: (-c[0], len(c[1])))[1].tolist()

@@ -1,0 +1,97 @@
+"""The gate: a ridge-LDA probe on the MLP's input, and the two rows that realise it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+RIDGE = 10.0
+SHARPNESS = 12.0
+MAX_ROWS = 4000
+
+
+def unit(vector: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(vector, dim=-1, eps=1e-30)
+
+
+def fit_probe(rows: Tensor, positive: Tensor) -> Tensor:
+    """[rows, width] and which are positives, to `w` and `m` as [2, width]."""
+    rows = rows.double()
+    means = torch.stack([rows[~positive].mean(0), rows[positive].mean(0)])
+    centred = rows - means[positive.long()]
+    difference = means[1] - means[0]
+    count, width = rows.shape
+    # The scatter matrix is S times a constant, which taking the unit vector removes.
+    ridge = (RIDGE * centred.square().sum() / width).clamp(min=1e-30)
+    if count < width:
+        w = difference - centred.T @ _solve(centred @ centred.T, ridge, centred @ difference)
+    else:
+        w = _solve(centred.T @ centred, ridge, difference)
+    return torch.stack([unit(w), unit(rows.mean(0))]).float()
+
+
+def _solve(gram: Tensor, ridge: Tensor, target: Tensor) -> Tensor:
+    gram.diagonal().add_(ridge)
+    return torch.cholesky_solve(target[:, None], torch.linalg.cholesky(gram))[:, 0]
+
+
+def auc(positives: Tensor, negatives: Tensor) -> float:
+    """The chance that a positive scores above a negative, with ties as half."""
+    ordered = negatives.sort().values
+    positives = positives.contiguous()
+    below = torch.searchsorted(ordered, positives) + torch.searchsorted(
+        ordered, positives, right=True
+    )
+    return float(below.sum()) / (2 * len(positives) * len(negatives))
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    gate_row: Tensor
+    up_row: Tensor
+    auc: float
+    theta: float
+    sigma: float
+    gbar: float
+    firing: float
+    false_firing: float
+    peak: float
+
+
+def calibrate(
+    probe: Tensor,
+    readings: Tensor,
+    positive: Tensor,
+    silent: Tensor,
+    false_fire_rate: float,
+    activation: Callable[[Tensor, Tensor], Tensor],
+) -> Calibrated:
+    """`readings` is [position, 2]: `w·x` and `m·x` at every calibration position.
+
+    `positive` marks the sampled positives, and `silent` [class, position] each class of negatives.
+    """
+    negative = silent.any(0)
+    w, m = probe.double()
+    score, constant = readings.double().T
+    cbar = constant[positive | negative].mean()
+    up = constant / cbar
+    # The gate opens where w·x > theta * (m·x / cbar), and m·x is only roughly constant. So the
+    # quantile is of their ratio, which makes the false-fire rate the one that was asked for.
+    # It holds for each class, or a large class could hide a small one's false fires.
+    ratio = score / up.clamp(min=1e-6)
+    theta = max(ratio[mask].quantile(1 - false_fire_rate) for mask in silent if mask.any())
+    sigma = score[positive].std().clamp(min=1e-6)
+    gate = SHARPNESS / sigma * (score - theta * up)
+    activations = activation(gate, up)
+    return Calibrated(
+        gate_row=(SHARPNESS / sigma * (w - theta / cbar * m)).float(),
+        up_row=(m / cbar).float(),
+        auc=auc(gate[positive], gate[negative]),
+        theta=float(theta),
+        sigma=float(sigma),
+        gbar=float(activations[positive].mean()),
+        firing=float((gate[positive] > 0).double().mean()),
+        false_firing=float((gate[negative] > 0).double().mean()),
+        peak=float(activations.abs().max()),
+    )

@@ -1,0 +1,91 @@
+"""Saved statistics: the finished vectors from which any dose is built. Imports no torch."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Literal, Self
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from editor.evidence import BaseIdentity, Fit, Saved
+from editor.families import Family
+from editor.hashing import digest
+from editor.recipe import Recipe
+
+METHOD = 1
+"""Part of the key. Raise it when the same inputs would give other statistics."""
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Neuron:
+    """One replaced neuron. Each vector has the width of the residual stream."""
+
+    gate: str
+    layer: int
+    index: int
+    gate_row: Floats
+    up_row: Floats
+    old_gate_row: Floats
+    old_up_row: Floats
+    old_column: Floats
+    column_scale: Floats
+    """Takes the wanted move `v` to the down column, elementwise."""
+
+
+VECTORS = [field.name for field in fields(Neuron)][3:]
+
+
+class Header(Saved):
+    format: Literal[1] = 1
+    key: str
+    base: BaseIdentity
+    family: Family
+    mlp_width: int
+    fit: Fit
+
+
+@dataclass(frozen=True)
+class Statistics:
+    header: Header
+    neurons: list[Neuron]
+    directions: dict[str, Floats]
+    """By write: [layer, width]."""
+
+    def to_bytes(self) -> bytes:
+        tensors = {name: np.stack([getattr(n, name) for n in self.neurons]) for name in VECTORS}
+        tensors |= {f"direction.{name}": value for name, value in self.directions.items()}
+        return safetensors.numpy.save(tensors, {"header": self.header.model_dump_json()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        tensors = safetensors.numpy.load(data)
+        # safetensors reads metadata only from a path; its header is a length, then JSON.
+        metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
+        header = Header.model_validate_json(metadata["header"])
+        used = [(g.gate, g.layer, g.neuron) for g in header.fit.gates if g.neuron is not None]
+        neurons = [
+            Neuron(*place, *(tensors[name][row] for name in VECTORS))
+            for row, place in enumerate(used)
+        ]
+        names = [direction.name for direction in header.fit.directions]
+        return cls(header, neurons, {name: tensors[f"direction.{name}"] for name in names})
+
+
+def statistics_key(recipe: Recipe, base: BaseIdentity, episodes_hash: str) -> str:
+    """The hash of all that the statistics depend on. Doses and arms are not among it."""
+    spelt = recipe.as_json()
+    return digest(
+        {
+            "method": METHOD,
+            "base": base.model_dump(),
+            "episodes": episodes_hash,
+            "positions": spelt["positions"],
+            "sampling": spelt["sampling"],
+            # A list, because the gates' order decides which of them gets the cheaper neuron.
+            "gates": [[name, gate.model_dump(mode="json")] for name, gate in recipe.gates.items()],
+            "directions": [[w.name, w.toward, w.away_from, w.average] for w in recipe.writes],
+        }
+    )
