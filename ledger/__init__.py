@@ -1,0 +1,1 @@
+"""The record: entries, seals, verdicts, pages and commands. Never loads torch."""

@@ -1,0 +1,92 @@
+"""A draft's builds: asking for one, recording what came back, and which one is current."""
+
+from django.utils import timezone
+
+from editor.adapter import Files
+from editor.errors import InputError
+from editor.evidence import SHOULD_FIRE, SHOULD_NOT, Evidence
+from editor.recipe import EDIT
+from ledger import blobs, chain, drafts, jobs
+from ledger.errors import Conflict, Damaged
+from ledger.models import Build, Entry, Job, SavedStatistics, Status, User
+
+TASK = "build"
+
+
+def request(user: User, entry: Entry) -> Build:
+    """Asking again for the same inputs gives the build that is running or done."""
+    with chain.locked(entry):
+        drafts.require_draft(user, entry, "build")
+        resolved = drafts.resolve(entry.recipe)
+        builds = list(entry.builds.select_related("job"))
+        for build in builds:
+            if build.inputs == resolved.inputs and build.job.status != Status.FAILED:
+                return build
+        if any(build.job.is_open for build in builds):
+            raise Conflict("An earlier recipe is still being built. Build again when it ends.")
+        build = Build(
+            entry=entry,
+            number=len(builds) + 1,
+            job=jobs.enqueue(TASK, user),
+            recipe=entry.recipe,
+            base=resolved.base,
+            dataset=resolved.dataset,
+            inputs=resolved.inputs,
+        )
+        chain.record("build requested", user, entry, chain.created(build), build=build.number)
+    return build
+
+
+def complete(job: Job, statistics: bytes, evidence: Evidence, arms: dict[str, Files]) -> None:
+    edit = evidence.pretest.arms[EDIT].classes
+    values = {
+        "statistics": blobs.put(statistics),
+        "evidence": blobs.put(evidence.model_dump_json().encode()),
+        "arms": {arm: blobs.put_all(files) for arm, files in arms.items()},
+        "summary": {
+            "doses": evidence.doses[EDIT],
+            "token": evidence.pretest.effect_token,
+            "effect": edit[SHOULD_FIRE].watched[evidence.pretest.effect_token].value,
+            "damage": edit[SHOULD_NOT].kl.value if SHOULD_NOT in edit else None,
+        },
+    }
+    build = job.build
+    with chain.locked(build):
+        jobs.finish(job)
+        change = chain.updated(build, built_at=timezone.now(), **values)
+        chain.record("built", None, build.entry, change, build=build.number)
+
+
+def fail(job: Job, error: str) -> None:
+    with chain.locked():
+        jobs.fail(job, error)
+        chain.record("build failed", None, job.build.entry, build=job.build.number)
+
+
+def current(entry: Entry) -> Build | None:
+    """The sealed build, or a draft's finished build of the recipe as it now stands."""
+    if not entry.is_draft:
+        return entry.build
+    try:
+        inputs = drafts.resolve(entry.recipe).inputs
+    except InputError:
+        return None
+    return entry.builds.filter(inputs=inputs, built_at__isnull=False).last()
+
+
+def read_evidence(digest: str) -> Evidence:
+    return Evidence.model_validate_json(blobs.get(digest, "The build's evidence"))
+
+
+class StatisticsCache:
+    """Statistics by the hash of their inputs, so that another dose needs no capture."""
+
+    def get(self, key: str) -> bytes | None:
+        saved = SavedStatistics.objects.filter(key=key).first()
+        try:
+            return blobs.get(saved.file) if saved else None
+        except Damaged:
+            return None
+
+    def __setitem__(self, key: str, value: bytes) -> None:
+        SavedStatistics.objects.update_or_create(key=key, defaults={"file": blobs.put(value)})

@@ -1,0 +1,122 @@
+"""Registers bases, and takes in episodes and evaluation sets."""
+
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+from editor.checkpoints import find_checkpoint
+from editor.episodes import Episode, read_episodes
+from editor.errors import InputError, Problem, suggest
+from editor.prompts import Prompt, read_prompts
+from ledger import blobs, chain
+from ledger.errors import Conflict
+from ledger.models import Base, Dataset, EvaluationSet, Role, User
+from ledger.models.materials import Upload
+from ledger.permissions import require
+
+MAX_ANSWER_TOKENS = 32_000
+
+UploadT = TypeVar("UploadT", Dataset, EvaluationSet)
+
+
+def register_base(user: User, source: str, name: str = "", revision: str = "") -> Base:
+    require(user, Role.OPERATOR, "register a model")
+    source = source.strip()
+    if (folder := Path(source).expanduser()).is_dir():
+        source, name = str(folder.resolve()), name or folder.resolve().name
+    checkpoint = find_checkpoint(source, revision.strip())
+    return record_base(user, name.strip() or source, source, checkpoint.revision)
+
+
+def record_base(user: User | None, name: str, source: str, revision: str) -> Base:
+    with chain.locked():
+        if known := Base.objects.filter(name=name).first():
+            if (known.source, known.revision) != (source, revision):
+                raise Conflict(
+                    f"Another model or revision is called '{name}'. Give this one a name."
+                )
+            return known
+        base = Base(name=name, source=source, revision=revision)
+        chain.record("model registered", user, None, chain.created(base), name=name)
+    return base
+
+
+def find_base(name: str) -> Base:
+    if base := Base.objects.filter(name=name).first():
+        return base
+    raise InputError(
+        f"No model called '{name}' is registered. "
+        f"{suggest(name, Base.objects.values_list('name', flat=True))} "
+        "An operator can add others on the Models page."
+    )
+
+
+def add_dataset(user: User | None, name: str, data: bytes, description: str = "") -> Dataset:
+    episodes = read_episodes(data)
+    tasks = len({episode.task for episode in episodes})
+    return _add(Dataset, user, name, data, description, tasks=tasks, episodes=len(episodes))
+
+
+def add_evaluation_set(
+    user: User | None,
+    name: str,
+    data: bytes,
+    description: str = "",
+    max_tokens: int = 256,
+    min_tokens: int = 50,
+) -> EvaluationSet:
+    if not 0 <= min_tokens < max_tokens <= MAX_ANSWER_TOKENS:
+        message = f"This must be above the fewest tokens, and at most {MAX_ANSWER_TOKENS:,}."
+        raise InputError(Problem(message, "max_tokens"))
+    limits = {"max_tokens": max_tokens, "min_tokens": min_tokens}
+    return _add(
+        EvaluationSet, user, name, data, description, tasks=len(read_prompts(data)), **limits
+    )
+
+
+def _add(
+    model: type[UploadT], user: User | None, name: str, data: bytes, description: str, **fields: Any
+) -> UploadT:
+    """The same file and limits again give the version that already has them."""
+    if user:
+        require(user, Role.AUTHOR, "upload data")
+    name = name.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name):
+        message = "Use at most 60 letters, digits, '.', '_' and '-', with no spaces."
+        raise InputError(Problem(message, "name"))
+    fields["file"] = blobs.put(data)
+    with chain.locked():
+        latest = model.objects.filter(name=name).first()
+        if latest and all(getattr(latest, key) == value for key, value in fields.items()):
+            return latest
+        version = latest.version + 1 if latest else 1
+        upload = model(
+            name=name, version=version, uploaded_by=user, description=description, **fields
+        )
+        chain.record("data uploaded", user, None, chain.created(upload), name=str(upload))
+    return upload
+
+
+def find_upload(model: type[UploadT], reference: str) -> UploadT:
+    """`name` is the newest version, and `name@2` the second."""
+    name, _, version = reference.strip().lower().partition("@")
+    versions = list(model.objects.filter(name=name))
+    if found := next((u for u in versions if version in ("", str(u.version))), None):
+        return found
+    if versions:
+        raise InputError(f"'{name}' has versions 1 to {len(versions)}, and none is '{version}'.")
+    noun = "set of episodes" if model is Dataset else "evaluation set"
+    hint = suggest(name, model.objects.values_list("name", flat=True))
+    raise InputError(f"No {noun} is called '{name}'. {hint} Upload others on the Data page.")
+
+
+def contents(upload: Upload) -> bytes:
+    return blobs.get(upload.file, f"The file of {upload}")
+
+
+def episodes_of(dataset: Dataset) -> list[Episode]:
+    return read_episodes(contents(dataset))
+
+
+def prompts_of(evaluation_set: EvaluationSet) -> list[Prompt]:
+    return read_prompts(contents(evaluation_set))

@@ -1,0 +1,1 @@
+"""The pages. Each is a thin door to the service functions."""

@@ -1,0 +1,146 @@
+"""The draft form, its live checks, and filing."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from editor import example
+from editor.describe import describe
+from editor.documents import Document
+from editor.errors import InputError, Problem
+from ledger import builds, drafts, filing
+from ledger.dossier import Dossier
+from ledger.errors import Conflict
+from ledger.metrics import METRICS
+from ledger.models import Entry, EvaluationSet, Role, Worker
+from ledger.pages.access import Request, entry_for
+from ledger.permissions import require, require_owner
+from ledger.predictions import Claim, Plan
+from ledger.presenters.entry import page_context
+
+PROSE = ("title", "hypothesis", "recipe", "prediction")
+NEW_CLAIM = {"arm": "edit", "metric": "clean_ending", "statistic": "mean", "versus": "base"}
+
+
+def posted(data: QueryDict) -> dict[str, Any]:
+    columns = {name: data.getlist(f"claim_{name}") for name in Claim.model_fields}
+    rows = zip(*columns.values(), strict=False)
+    return {name: data.get(name, "") for name in PROSE} | {
+        "claims": [dict(zip(columns, row, strict=True)) for row in rows],
+        "plan": {name: data.get(f"plan_{name}", "") for name in Plan.model_fields},
+    }
+
+
+def template() -> dict[str, Any]:
+    return {
+        "recipe": example.RECIPE.read_text(encoding="utf-8"),
+        "claims": [NEW_CLAIM, NEW_CLAIM | {"arm": "ctrl"}],
+        "plan": {"evaluation_set": "explanations-screen", "smallest_gain": "5"},
+    }
+
+
+def edit(request: Request, slug: str = "") -> HttpResponse:
+    require(request.user, Role.AUTHOR, "write a draft")
+    entry = entry_for(request, slug) if slug else None
+    if entry:
+        require_owner(request.user, entry, "edit")
+    if request.method != "POST":
+        if entry and not entry.is_draft:
+            return redirect(entry)
+        return _form(request, entry, vars(entry) if entry else template())
+    values, action = posted(request.POST), request.POST.get("action")
+    try:
+        typed = Document(values).parse(drafts.Typed)
+        if entry:
+            revision = request.POST.get("revision", "")
+            drafts.save(
+                request.user, entry, typed, int(revision[:9]) if revision.isdecimal() else 0
+            )
+        else:
+            entry = drafts.create(request.user, typed)
+    except InputError as error:
+        return _form(request, entry, values, error)
+    if action == "file":
+        return redirect("file", entry.slug)
+    address = reverse("draft", args=[entry.slug])
+    if action != "build":
+        messages.success(request, "Saved.")
+        return redirect(address)
+    try:
+        builds.request(request.user, entry)
+    except InputError as error:
+        messages.error(request, f"Saved, but not built. {error}")
+        return redirect(address)
+    return redirect(f"{address}#build")
+
+
+def _form(
+    request: Request, entry: Entry | None, values: dict[str, Any], error: InputError | None = None
+) -> HttpResponse:
+    context = _recipe_check(values["recipe"]) | _choices()
+    context |= {"entry": entry, "values": values, "error": error}
+    context |= _build_panel(entry) if entry else {}
+    context["conflict"] = isinstance(error, Conflict)
+    return render(request, "draft/form.html", context, status=400 if error else 200)
+
+
+def _choices() -> dict[str, Any]:
+    sets = EvaluationSet.objects.order_by("name").values_list("name", flat=True).distinct()
+    return {"metrics": METRICS, "evaluation_sets": sets}
+
+
+def _recipe_check(text: str) -> dict[str, Any]:
+    try:
+        resolved = drafts.resolve(text)
+    except InputError as error:
+        return {"recipe_problems": error.problems}
+    return {"resolved": resolved, "words": describe(resolved.recipe)}
+
+
+def _build_panel(entry: Entry) -> dict[str, Any]:
+    return page_context(Dossier(entry)) | {"workers": Worker.objects.alive()}
+
+
+def build_panel(request: HttpRequest, slug: str) -> HttpResponse:
+    return render(request, "draft/build.html", _build_panel(entry_for(request, slug)))
+
+
+@require_POST
+def check_recipe(request: HttpRequest) -> HttpResponse:
+    return render(request, "draft/recipe_check.html", _recipe_check(request.POST.get("recipe", "")))
+
+
+@require_POST
+def check_prediction(request: HttpRequest) -> HttpResponse:
+    problems: tuple[Problem, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    try:
+        typed = Document(posted(request.POST)).parse(drafts.Typed)
+        claims = drafts.commitment(Entry(**typed.fields())).claims
+    except InputError as error:
+        problems = error.problems
+    return render(request, "draft/prediction_check.html", {"problems": problems, "claims": claims})
+
+
+def claim_row(request: HttpRequest) -> HttpResponse:
+    return render(request, "draft/claim.html", {"claim": NEW_CLAIM, "metrics": METRICS})
+
+
+def file(request: Request, slug: str) -> HttpResponse:
+    entry = entry_for(request, slug)
+    drafts.require_draft(request.user, entry, "file")
+    context: dict[str, Any] = {"entry": entry, "metrics": METRICS}
+    try:
+        context["proposal"] = proposal = filing.propose(entry)
+        context["claims"] = [(claim, None) for claim in proposal.sealed.claims]
+        if request.method == "POST":
+            filing.file(request.user, entry, request.POST.get("seal", ""))
+            messages.success(request, f"{entry} is filed and sealed.")
+            return redirect(entry)
+    except InputError as error:
+        context["problems"] = error.problems
+    return render(request, "draft/file.html", context)

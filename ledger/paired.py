@@ -1,0 +1,61 @@
+"""Statistics of one metric over tasks: one arm alone, or two arms paired by task."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, ndtri
+
+from editor.evidence import Estimate
+from editor.intervals import mean_over_tasks, share_over_tasks
+from ledger.outcomes import Gain
+
+Values = NDArray[np.float64]
+Z = float(ndtri(0.975))
+RESAMPLES = 4000
+
+
+def paired_gain(arm: Values, other: Values) -> Gain:
+    """For outcomes of 0 or 1: the Bonett-Price interval, and the exact two-sided sign test.
+
+    The interval adds one won and one lost task before taking the normal one. That keeps its
+    coverage at small counts, and gives it a width when no task differed.
+    """
+    gaps = arm - other
+    padded = np.append(gaps, [1, -1])
+    reach = Z * padded.std() / math.sqrt(len(padded))
+    won, lost = int((gaps > 0).sum()), int((gaps < 0).sum())
+    return Gain(
+        value=100 * gaps.mean(),
+        low=100 * max(-1, padded.mean() - reach),
+        high=100 * min(1, padded.mean() + reach),
+        tasks=len(gaps),
+        won=won,
+        lost=lost,
+        p=min(1, 2 * bdtr(min(won, lost), won + lost, 0.5)),
+    )
+
+
+def estimate(arm: Values, other: Values | None, statistic: str, share: bool) -> Estimate:
+    """The statistic of an arm, less that of `other` if there is one. Shares are in percent."""
+    ones = np.ones(len(arm))
+    if share and other is not None:
+        return paired_gain(arm, other)
+    if share:
+        found = share_over_tasks(arm, ones)
+        return Estimate(
+            **{k: 100 * v for k in ("value", "low", "high") if (v := getattr(found, k)) is not None}
+        )
+    other = np.zeros_like(arm) if other is None else other
+    result = mean_over_tasks(arm - other, ones) if statistic == "mean" else _median(arm, other)
+    # Tasks that all agree say nothing about the spread, and no interval is better than a point.
+    return result if result.low != result.high else Estimate(value=result.value)
+
+
+def _median(arm: Values, other: Values) -> Estimate:
+    random = np.random.RandomState(0)
+    picks = (random.randint(len(arm), size=len(arm)) for _ in range(RESAMPLES))
+    low, high = np.quantile(
+        [np.median(arm[p]) - np.median(other[p]) for p in picks], [0.025, 0.975]
+    )
+    return Estimate(value=np.median(arm) - np.median(other), low=low, high=high)

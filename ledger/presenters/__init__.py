@@ -1,0 +1,1 @@
+"""Lays saved evidence out for people. Nothing is measured here."""

@@ -1,0 +1,85 @@
+"""Runs the site and a local worker for as long as a command needs them."""
+
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import waitress
+
+from editor.errors import InputError
+from editor.jsonl import MAX_BYTES
+
+DEFAULT_PORT = 8000
+
+
+def site(host: str, port: int | None) -> str:
+    """Starts the site and gives its address. With no port named, it takes the first free one."""
+    from ledger.wsgi import application
+
+    for candidate in range(DEFAULT_PORT, DEFAULT_PORT + 20) if port is None else [port]:
+        try:
+            server = waitress.create_server(
+                application,
+                host=host,
+                port=candidate,
+                threads=8,
+                max_request_body_size=2 * MAX_BYTES,
+            )
+            break
+        except (OSError, ValueError, OverflowError) as error:
+            reason = getattr(error, "strerror", None) or error
+    else:
+        raise InputError(f"Cannot listen on {host}:{candidate} ({reason}). Choose another --port.")
+    threading.Thread(target=server.run, daemon=True).start()
+    return f"http://{host}:{getattr(server, 'effective_port', candidate)}"
+
+
+class LocalWorker:
+    """A worker that lives as long as this process: it stops when its standard input closes."""
+
+    def __enter__(self) -> "LocalWorker":
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.process.communicate(timeout=10)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+
+    def keep_alive(self) -> None:
+        """Starts it again if it was killed, as the system does to one that runs out of memory."""
+        if (code := self.process.poll()) is None:
+            return
+        if code >= 0:
+            raise InputError(f"The worker stopped with status {code}. Its message is above.")
+        self._start()
+
+    def tend(self) -> None:
+        """Until Ctrl-C."""
+        with suppress(KeyboardInterrupt):
+            while True:
+                time.sleep(1)
+                self.keep_alive()
+
+    def _start(self) -> None:
+        # -P keeps the working directory, and any tasks.py in it, off the import path.
+        root = str(Path(__file__).resolve().parent.parent)
+        program = (
+            "import sys; sys.path.insert(0, sys.argv.pop(1)); from ledger.cli import main; main()"
+        )
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", program, root, "worker", "--attached"],
+            stdin=subprocess.PIPE,
+            stdout=sys.__stderr__,
+            start_new_session=True,
+        )
+
+
+def stop_on_termination() -> None:
+    """Makes SIGTERM unwind as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,0 +1,69 @@
+"""The sealed document: all that filing fixes. Its SHA-256, as canonical JSON, is the seal."""
+
+from typing import Literal
+
+from editor.evidence import Saved
+from editor.hashing import canonical, sha256
+from editor.recipe import Precision
+from ledger.errors import Conflict, Damaged
+from ledger.models import Entry
+from ledger.predictions import Claim
+
+ArmHashes = dict[str, dict[str, str]]
+
+
+class FileReference(Saved):
+    name: str
+    sha256: str
+
+
+class SealedBase(Saved):
+    name: str
+    source: str
+    revision: str
+    fingerprint: str
+    precision: Precision
+    generation: int = 0
+
+
+class SealedPlan(Saved):
+    evaluation_set: FileReference
+    max_tokens: int
+    min_tokens: int
+    tasks: int
+    """How many count toward the verdict."""
+    excluded: list[str]
+    """Tasks that the episodes also hold. They are run, and never counted."""
+    metric: str
+    smallest_gain: float
+    controls: list[str]
+
+
+class Sealed(Saved):
+    format: Literal[1] = 1
+    id: str
+    title: str
+    author: str
+    hypothesis: str
+    recipe: str
+    prediction: str
+    claims: list[Claim]
+    plan: SealedPlan
+    base: SealedBase
+    episodes: FileReference
+    statistics: str
+    evidence: str
+    arms: ArmHashes
+
+    def to_bytes(self) -> bytes:
+        return canonical(self.model_dump(mode="json"))
+
+
+def unseal(entry: Entry) -> Sealed:
+    if not entry.seal:
+        raise Conflict(f"{entry} is not sealed. File it first.")
+    if sha256(entry.sealed.encode()) != entry.seal:
+        raise Damaged(
+            f"The sealed text of {entry} differs from its seal. Restore it from a backup."
+        )
+    return Sealed.model_validate_json(entry.sealed)

@@ -1,0 +1,42 @@
+from argparse import ArgumentParser
+from typing import Any
+from urllib.parse import urlencode
+
+from ledger import accounts
+from ledger.dossier import Dossier
+from ledger.management.base import LedgerCommand
+from ledger.management.watching import watch
+from ledger.processes import LocalWorker, site, stop_on_termination
+from tasks.example import example_entry, next_job
+
+
+class Command(LedgerCommand):
+    help = "Take the example through the real queue, from recipe to verdict."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--no-serve", action="store_true", help="run no site, and exit at the end"
+        )
+        parser.add_argument("--port", type=int, help="default: the first free one from 8000")
+
+    def run(self, **options: Any) -> None:
+        stop_on_termination()
+        entry = example_entry()
+        if not options["no_serve"]:
+            address = site("127.0.0.1", options["port"])
+            query = urlencode({"next": entry.get_absolute_url()})
+            link = f"{address}{accounts.sign_in_path(entry.author)}?{query}"
+            self.say(f"Watch the example with this sign-in link, which works once:\n\n  {link}\n")
+        with LocalWorker() as worker:
+            job = None
+            while job := next_job(entry, job):
+                watch(job, worker.keep_alive)
+            dossier = Dossier(entry)
+            summary = {"id": entry.slug, "state": entry.state, "verdict": entry.verdict or None}
+            self.answer(
+                {"entries": [summary | {"title": entry.title, "outcome": dossier.sentence}]},
+                f"{entry} {entry.title}: {entry.verdict or entry.state}.\n{dossier.sentence}",
+            )
+            if not options["no_serve"]:
+                self.say(f"\nThe ledger stays at {address}/ until Ctrl-C.")
+                worker.tend()
