@@ -1,0 +1,76 @@
+"""Real workers, on each broker and database."""
+
+import signal
+import subprocess
+import sys
+import sysconfig
+import urllib.request
+import venv
+from pathlib import Path
+
+import psutil
+import pytest
+from redis import Redis
+
+from tests.programs import ROOT, Install, free_port, postgres, redis, wait_for
+
+
+def test_a_worker_builds_on_redis_and_postgresql(install, tiny_folder, tmp_path):
+    with redis(free_port()) as broker, postgres() as database, install:
+        install.env |= {"REDIS_URL": broker, "DATABASE_URL": database}
+        install.ask_for_build(tiny_folder)
+        assert Redis.from_url(broker).llen("weightledger.batch") == 1
+        install.start("worker")
+        assert install.finished_build()["status"] == "done"
+    assert not list((tmp_path / "home").glob("*.sqlite3"))
+
+
+def test_a_job_outlasts_a_broker_that_was_down(install, tiny_folder):
+    port = free_port()
+    install.env["REDIS_URL"] = f"redis://127.0.0.1:{port}/0"
+    install.ask_for_build(tiny_folder)
+    with redis(port), install:
+        install.start("worker")
+        assert install.finished_build()["status"] == "done"
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "killed"])
+def test_the_site_leaves_no_worker_behind(install, how):
+    site, _ = install.start("serve", "--port", free_port())
+    (worker,) = wait_for(psutil.Process(site.pid).children)
+    site.send_signal(how)
+    assert site.wait(20) == (0 if how == signal.SIGINT else -how)
+    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE, 20)
+
+
+def test_the_wheel_works_beside_a_strangers_modules(tmp_path, tiny_folder):
+    venv.create(tmp_path / "env", symlinks=True)
+    python = tmp_path / "env/bin/python"
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-index",
+    ]
+    subprocess.run([*pip, *tmp_path.glob("*.whl")], check=True)
+    # Its dependencies are those of this environment; the product itself comes from the wheel.
+    packages = next((tmp_path / "env").glob("lib/*/site-packages"))
+    Path(packages, "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    for name in ("tasks", "editor", "ledger"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('a stranger was imported')")
+    with Install(tmp_path / "home", [tmp_path / "env/bin/weightledger"], cwd=tmp_path) as install:
+        install.ask_for_build(tiny_folder)
+        _, site = install.start("serve", "--port", free_port())
+        assert install.finished_build()["status"] == "done"
+        for path, expected in (("", b"Sign in"), ("static/ledger.css", b"--paper")):
+            assert expected in urllib.request.urlopen(site["url"] + path).read()

@@ -1,0 +1,69 @@
+import pytest
+from django.utils import timezone
+
+from ledger import builds, drafts, jobs
+from ledger.models import Job
+from tasks import building, shelf
+from tasks.runner import Running
+from tests import cast, tiny
+
+
+@pytest.fixture
+def build(author):
+    return builds.request(author, drafts.create(author, cast.typed()))
+
+
+def die(worker):
+    job = jobs.claim(worker)
+    Job.objects.update(leased_until=timezone.now())
+    return job
+
+
+def test_a_leased_job_is_nobody_elses(build):
+    assert jobs.claim("one") == build.job
+    assert jobs.claim("two") is None
+
+
+def test_a_dead_workers_job_is_taken_up_and_its_late_report_changes_nothing(build):
+    late = die("dead")
+    cast.work(build)
+    built_at = build.built_at
+    with pytest.raises(jobs.LeaseLost):
+        building.run(late, Running(late))
+    build.refresh_from_db()
+    assert (build.job.status, build.job.attempts, build.built_at) == ("done", 2, built_at)
+    assert build.entry.events.filter(kind="built").count() == 1
+
+
+def test_a_job_that_keeps_killing_its_worker_stops_and_can_be_asked_for_again(author, build):
+    for _ in range(3):
+        die("doomed")
+    cast.work(build)
+    assert "died 3 times" in build.job.error
+    assert builds.request(author, build.entry).number == 2
+
+
+def test_a_job_handed_back_keeps_its_attempts(build):
+    jobs.release(jobs.claim("leaving"))
+    assert jobs.claim("next").attempts == 1
+
+
+def test_progress_only_moves_forward_and_gives_the_time_left(build):
+    running, seen = Running(jobs.claim("one")), []
+    building.run(running.job, lambda stage, share: seen.append(share) or running(stage, share))
+    assert seen == sorted(seen)
+    assert (seen[0], seen[-1]) == (0, pytest.approx(1, abs=0.1))
+    assert 0 <= running.seconds_left < 60
+
+
+def test_an_empty_class_is_found_before_the_weights_load(author, monkeypatch):
+    monkeypatch.delattr(shelf, "load")
+    entry = cast.built(author, recipe=tiny.RECIPE.replace("last: true", "depth: {min: 900}"))
+    assert "matches no position" in entry.builds.get().job.error
+
+
+def test_an_unforeseen_error_fails_the_job_and_not_the_worker(build, monkeypatch):
+    monkeypatch.setattr(shelf, "load", lambda *_: 1 / 0)
+    cast.work(build)
+    assert (build.job.status, build.built_at) == ("failed", None)
+    assert "ZeroDivisionError" in build.job.error

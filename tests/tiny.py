@@ -1,0 +1,126 @@
+"""A small random model in a real architecture, with episodes and a recipe that it can run."""
+
+import json
+import random
+
+CHATML = (
+    "{{ bos_token }}{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n"
+    "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+WORDS = [
+    "rain",
+    "stone",
+    "river",
+    "cloud",
+    "moss",
+    "fern",
+    "wind",
+    "salt",
+    "lamp",
+    "rope",
+    "bell",
+    "sand",
+]
+RECIPE = """\
+kind: gated_write
+model: tiny
+episodes: tiny
+positions:
+  stop: {in: answer, sentence_end: true}
+  mid: {in: answer, sentence_end: false}
+  end: {in: answer, last: true}
+  went_on: {in: answer, sentence_end: true, last: false}
+gate: {fires_on: [stop], silent_on: [mid]}
+writes:
+  - {toward: end, away_from: went_on, dose: 0.5}
+"""
+TWO_GATES = RECIPE.partition("gate:")[0] + (
+    "  asked: {in: prompt}\n"
+    "gates:\n"
+    "  ends: {fires_on: stop, silent_on: mid}\n"
+    "  asks: {fires_on: asked, silent_on: mid, layers: {min: 1}}\n"
+    "writes:\n"
+    "  - {gate: ends, toward: end, away_from: went_on, dose: 0.5}\n"
+    "  - {gate: ends, toward: stop, away_from: mid, dose: -0.2, average: per_episode}\n"
+    "  - {gate: asks, toward: mid, away_from: asked, dose: 0.1}\n"
+    "arms: {only_end: {end: 0.25}}\n"
+)
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def chat(prompt, answer, **more):
+    turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
+    return {"messages": turns, **more}
+
+
+def episodes(tasks=12):
+    draw = random.Random(0)
+
+    def answer():
+        lengths = [draw.randint(3, 6) for _ in range(draw.randint(6, 12))]
+        return " ".join(" ".join(draw.choices(WORDS, k=length)) + "." for length in lengths)
+
+    return jsonl(
+        chat(f"Tell of {WORDS[task]} {take}", answer(), task=f"task-{task:02}")
+        for task in range(tasks)
+        for take in range(2)
+    )
+
+
+def prompts():
+    return jsonl({"task": word, "prompt": f"What of {word}?"} for word in WORDS[:6])
+
+
+def save_tokenizer(folder, template=CHATML):
+    """Like Llama's, it adds a BOS of its own, and its template writes one too."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+    from transformers import PreTrainedTokenizerFast
+
+    core = Tokenizer(models.BPE())
+    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=380,
+        special_tokens=["<s>", "<|im_start|>", "<|im_end|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    core.train_from_iterator([*WORDS, " ".join(["", *WORDS]), "user", "assistant"], trainer)
+    core.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=core, bos_token="<s>", eos_token="<|im_end|>"
+    )
+    tokenizer.chat_template = template
+    tokenizer.save_pretrained(folder)
+    return len(tokenizer)
+
+
+def save_model(folder, family="llama", seed=0, template=CHATML, **config):
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    shape = {
+        "vocab_size": save_tokenizer(folder, template) + 1,
+        "hidden_size": 48,
+        "intermediate_size": 96,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "max_position_embeddings": 512,
+        "initializer_range": 0.08,
+        "bos_token_id": 0,
+        "eos_token_id": 2,
+    }
+    torch.manual_seed(seed)
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **shape | config))
+    with torch.no_grad():
+        # Real embeddings share a large component, which is what lets the mean input be a bias.
+        model.get_input_embeddings().weight.mul_(4).add_(0.3 * torch.randn(48))
+        for name, weight in model.named_parameters():
+            if "norm" in name:
+                weight.uniform_(0.5, 1.5)
+    model.save_pretrained(folder)
+    return folder
