@@ -67,6 +67,8 @@ def read_yaml(text: str) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         hint = "Check the indentation (spaces, not tabs), brackets and quotes."
+        if "```" in text or "\N{NO-BREAK SPACE}" in text:
+            hint = "Remove any ``` fences and no-break spaces that came with pasting."
         message = f"This is not valid YAML: {error.problem}. {hint}"
         raise InputError(Problem(message, line=mark.line + 1 if mark else None)) from None
     except (yaml.YAMLError, UnicodeError):

@@ -45,7 +45,10 @@ def read_records(
     """Gives each line's object and number to `convert`, which may raise InputError."""
     records: list[RecordT] = []
     problems: list[Problem] = []
-    for number, line in enumerate(io.StringIO(read_text(source), newline=None), 1):
+    text = read_text(source)
+    if text[:1000].lstrip().startswith("["):
+        raise InputError("This is one JSON list. Put each of its objects on a line of its own.")
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
             continue
         try:

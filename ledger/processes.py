@@ -81,5 +81,6 @@ class LocalWorker:
 
 
 def stop_on_termination() -> None:
-    """Makes SIGTERM unwind as Ctrl-C does."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Makes both signals unwind, also in a shell's background job, which starts deaf to SIGINT."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
