@@ -66,6 +66,7 @@ class Base:
             precision=precision,
             layers=model.config.num_hidden_layers,
             width=model.config.hidden_size,
+            context=chat.context,
         )
         return cls(model, chat, checkpoint.family, identity)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def find_checkpoint(source: str, revision: str = "") -> Checkpoint:
         config = dict(json.loads((folder / "config.json").read_bytes()))
     except (OSError, ValueError, TypeError):
         raise InputError(f"{source} has no readable config.json, so it is not a model.") from None
-    pinned = "" if Path(source).is_dir() else folder.name
+    pinned = "" if os.path.isdir(source) else folder.name
     stored_as = str(config.get("dtype") or config.get("torch_dtype"))
     return Checkpoint(source, pinned, family_of(config, source), stored_as)
 
@@ -63,8 +64,14 @@ def fingerprint(folder: Path) -> str:
     return digest(hashes)
 
 
+def stamps(source: str, revision: str) -> list[str]:
+    """They change when a folder's files do. A Hub revision never changes."""
+    paths = [] if revision else sorted({p for pattern in FILES for p in Path(source).glob(pattern)})
+    return [f"{path.name} {path.stat().st_mtime_ns} {path.stat().st_size}" for path in paths]
+
+
 def _folder(source: str, revision: str, patterns: tuple[str, ...]) -> Path:
-    if Path(source).is_dir():
+    if os.path.isdir(source):
         return Path(source)
     from huggingface_hub import snapshot_download
 

@@ -7,7 +7,7 @@ from editor.errors import InputError, Problem
 from editor.evidence import END_OF_TURN, DataSummary, PartSummary
 from editor.positions import Labelled, label
 from editor.recipe import Recipe, Write
-from editor.rendering import Chat
+from editor.rendering import Chat, Rendered
 from editor.split import PART_NAMES, PARTS, Part, split_tasks
 
 MIN_POSITIONS = 8
@@ -38,7 +38,10 @@ class Corpus:
             )
         dropped = [episode.rendered.dropped for episode in self.episodes]
         return DataSummary(
-            parts=parts, truncated_episodes=sum(map(bool, dropped)), truncated_tokens=sum(dropped)
+            parts=parts,
+            thoughts=any(s.kind == "thought" for e in self.episodes for s in e.rendered.spans),
+            truncated_episodes=sum(map(bool, dropped)),
+            truncated_tokens=sum(dropped),
         )
 
 
@@ -49,23 +52,28 @@ def counts_toward(write: Write, episode: Labelled) -> bool:
 
 
 def prepare(recipe: Recipe, episodes: list[Episode], chat: Chat) -> Corpus:
-    parts = split_tasks(episode.task for episode in episodes)
-    labelled = [
-        label(recipe, chat.render(episode, recipe.sampling.max_tokens), parts[episode.task])
-        for episode in episodes
-    ]
-    corpus = Corpus(labelled, episodes_hash(episodes), _watched(recipe, chat))
-    if problems := _empty_classes(corpus) or _thin_gates(recipe, corpus) + _thin_writes(
-        recipe, corpus
-    ):
+    rendered = [chat.render(episode, recipe.sampling.max_tokens) for episode in episodes]
+    corpus = Corpus(
+        label_all(recipe, rendered), episodes_hash(episodes), watched_tokens(recipe, chat)
+    )
+    if problems := faults(recipe, corpus):
         raise InputError(*problems)
     return corpus
 
 
-def _watched(recipe: Recipe, chat: Chat) -> dict[str, int]:
+def label_all(recipe: Recipe, episodes: list[Rendered]) -> list[Labelled]:
+    parts = split_tasks(episode.task for episode in episodes)
+    return [label(recipe, episode, parts[episode.task]) for episode in episodes]
+
+
+def faults(recipe: Recipe, corpus: Corpus) -> list[Problem]:
+    return _empty_classes(corpus) or _thin_gates(recipe, corpus) + _thin_writes(recipe, corpus)
+
+
+def watched_tokens(recipe: Recipe, chat: Chat) -> dict[str, int]:
     watched = {}
     for text in recipe.watch:
-        ids = chat.encode(text)
+        ids = chat.token(text)
         if len(ids) != 1:
             pieces = ", ".join(repr(chat.decode([token])) for token in ids[:6])
             message = (

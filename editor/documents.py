@@ -55,7 +55,9 @@ class Document:
         try:
             return schema.model_validate(self.data)
         except ValidationError as error:
-            raise InputError(*(self.problem(*_worded(e)) for e in error.errors())) from None
+            # A list whose only item is faulty is also reported as empty, which it is not.
+            faults = [e for e in error.errors() if e["type"] != "too_short" or not e["input"]]
+            raise InputError(*(self.problem(*_worded(e)) for e in faults)) from None
 
 
 def read_yaml(text: str) -> Document:

@@ -1,6 +1,5 @@
 """Episodes: conversations read from chat JSON Lines. Imports no torch."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from editor.jsonl import Source, fields, name_of, read_records, text_of
 
 ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 CUT_SHORT = ("length", "max_tokens", "content_filter")
-THOUGHT = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,8 @@ def _episode(record: dict[str, Any], line: int) -> Episode:
             "The assistant says nothing in this episode. Add its answer, or remove it."
         )
     cut = name_of(record, "finish_reason", "stop_reason").lower() in CUT_SHORT
+    raw = fields(listed[said[-1]], "").get("content", "")
+    cut |= raw.lstrip().startswith("<think>") and "</think>" not in raw
     last_turn = max(i for i, message in enumerate(messages) if message.role == "assistant")
     return Episode(
         task=name_of(record, "task", "task_id"),
@@ -95,24 +96,29 @@ def _message(item: Any, field: str) -> Message:
         )
     if role not in ROLES:
         raise InputError(Problem(f"'{role[:40]}' is not a role. {suggest(role, ROLES)}", field))
-    thought = text_of(message.get("reasoning_content", ""), f"{field}.reasoning_content")
+    key = next((key for key in THOUGHT_KEYS if key in message), "")
+    thought = text_of(message[key], f"{field}.{key}") if key else ""
     content = text_of(message.get("content", "" if thought else None), f"{field}.content")
     if role != "assistant":
         return Message(ROLES[role], content)
-    if not thought and (tagged := THOUGHT.match(content)):
-        thought, content = tagged[1], content[tagged.end() :].lstrip()
-    return Message(role, content, thought.strip())
+    # Some templates write the opening tag themselves, so that the model's text has only the other.
+    head, closed, rest = content.partition("</think>")
+    opened = head.lstrip().startswith("<think>")
+    if thought or not (opened or (closed and "<think>" not in head)):
+        return Message(role, content, thought.strip())
+    return Message(role, rest.lstrip(), head.strip().removeprefix("<think>").strip())
 
 
 def _refuse_copies_across_tasks(episodes: list[Episode]) -> None:
-    """A conversation under two task names could be both fitted and held out."""
+    """One prompt under two task names could be both fitted and held out."""
     first: dict[str, Episode] = {}
     for episode in episodes:
-        key = content_key(*(m.thought + m.content for m in episode.messages))
+        asked = [m.content for m in episode.messages if m.role != "assistant"]
+        key = content_key(*asked or (m.thought + m.content for m in episode.messages))
         other = first.setdefault(key, episode)
         if other.task != episode.task:
             message = (
-                f"This conversation is also on line {other.line}, under task '{other.task}', so it "
-                "could be both fitted and held out. Give both one task, or remove one."
+                f"This prompt is also on line {other.line}, under task '{other.task}', so it "
+                "could be both fitted and held out. Give both one task."
             )
             raise InputError(Problem(message, "task", episode.line))

@@ -44,6 +44,7 @@ class BaseIdentity(Saved):
     precision: Precision
     layers: int
     width: int
+    context: int
 
 
 class PartSummary(Saved):
@@ -55,8 +56,24 @@ class PartSummary(Saved):
 
 class DataSummary(Saved):
     parts: dict[Part, PartSummary]
+    thoughts: bool
     truncated_episodes: int
     truncated_tokens: int
+
+
+class Passage(Saved):
+    """Part of an episode, as runs of text that a class does and does not match."""
+
+    task: str
+    runs: list[tuple[str, bool]]
+
+
+class Matches(Saved):
+    """What a recipe's classes match, from the tokenizer alone."""
+
+    data: DataSummary
+    passages: dict[str, Passage]
+    problems: list[str]
 
 
 class GateFit(Saved):
@@ -172,6 +189,8 @@ class Transcript(Saved):
 class Answer(Saved):
     text: str
     tokens: int
+    thought_tokens: int = 0
+    """How many of the tokens come before the answer proper."""
     ended: bool
     degenerate: str
 

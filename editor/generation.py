@@ -152,4 +152,14 @@ def _answer(base: Base, ids: list[int]) -> Answer:
     ended = ids[-1] in base.chat.stop_tokens
     said = ids[:-1] if ended else ids
     text = base.chat.decode(said)
-    return Answer(text=text, tokens=len(said), ended=ended, degenerate=degeneracy(said, text))
+    thought = len(said) if text.lstrip().startswith("<think>") else 0
+    if (close := text.find("</think>")) >= 0:
+        ends = itertools.accumulate(map(len, base.chat.pieces(said)))
+        thought = min(len(said), sum(end < close + len("</think>") for end in ends) + 1)
+    return Answer(
+        text=text,
+        thought_tokens=thought,
+        tokens=len(said),
+        ended=ended,
+        degenerate=degeneracy(said, text),
+    )

@@ -41,6 +41,11 @@ def share_over_tasks(hits: ArrayLike, counts: ArrayLike) -> Share:
     if 0 < share < 1:
         shrink = (stdtrit(of - 1, 0.975) / stdtrit(tasks - 1, 0.975)) ** 2
         size = shrink * min(of, share * (1 - share) / max(variance, 1e-300))
-    low = betaincinv(size * share, size * (1 - share) + 1, 0.025) if found else 0
-    high = betaincinv(size * share + 1, size * (1 - share), 0.975) if found < of else 1
+    low, high = clopper_pearson(share, size)
     return Share(value=share, low=low, high=high, hits=found, of=of)
+
+
+def clopper_pearson(share: float, size: float) -> tuple[float, float]:
+    low = betaincinv(size * share, size * (1 - share) + 1, 0.025) if share > 0 else 0
+    high = betaincinv(size * share + 1, size * (1 - share), 0.975) if share < 1 else 1
+    return low, high

@@ -28,7 +28,8 @@ def read_prompts(source: Source) -> list[Prompt]:
 
 def seen_in(prompts: list[Prompt], episodes: list[Episode]) -> list[str]:
     """The tasks that the episodes also hold, by name or by the text of a user's turn."""
-    names = {episode.task.casefold() for episode in episodes}
+    # A bare number is a row's number, which says nothing of another file's rows.
+    names = {episode.task.casefold() for episode in episodes if not episode.task.isdecimal()}
     texts = {content_key(text) for episode in episodes for text in episode.prompts}
     return [p.task for p in prompts if p.task.casefold() in names or content_key(p.text) in texts]
 

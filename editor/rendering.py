@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,13 @@ from editor.recipe import SpanKind
 from editor.sentences import sentence_ends
 
 SLOT = re.compile(r"@@(\d+):(content|thought)@@")
+
+
+FIXED_DATE = (
+    "{% macro strftime_now(style) %}{{ style.replace('%Y', '2025').replace('%m', '01')"
+    ".replace('%d', '01').replace('%b', 'Jan').replace('%B', 'January') }}{% endmacro %}"
+)
+"""For templates that write the date, or the same inputs would give other numbers each day."""
 
 
 @dataclass(frozen=True)
@@ -81,14 +88,24 @@ class Chat:
         stream = DecodeStream(skip_special_tokens=False)
         return [stream.step(self.tokenizer.backend_tokenizer, token) or "" for token in ids]
 
-    def prompt(self, text: str) -> list[int]:
-        """A user's turn, ready for the answer."""
+    def token(self, text: str) -> list[int]:
+        """As in running text. At a text's start, SentencePiece would put a space before it."""
+        for lead in ("\n", "a"):
+            before, whole = self.encode(lead), self.encode(lead + text)
+            if whole[:-1] == before:
+                return whole[-1:]
+        return self.encode(text)
+
+    def prompt(self, text: str, thinking: bool = False) -> list[int]:
+        """A user's turn, ready for the answer. Only some templates have a thinking mode."""
         messages = [{"role": "user", "content": text}]
-        return self.encode(self._template(messages, add_generation_prompt=True))
+        return self.encode(
+            self._template(messages, add_generation_prompt=True, enable_thinking=thinking)
+        )
 
     def render(self, episode: Episode, max_tokens: int) -> Rendered:
         try:
-            text, places = self._lay_out(episode.messages)
+            text, places = self._lay_out(tuple(map(self._bare, episode.messages)))
         except TemplateError as error:
             message = (
                 f"The model's chat template refuses the episode on line {episode.line}: {error}"
@@ -98,6 +115,11 @@ class Chat:
             text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
         )
         starts, stops = np.array(encoded["offset_mapping"]).T
+        if not places:
+            message = (
+                f"The assistant says nothing in the episode on line {episode.line}. Remove it."
+            )
+            raise InputError(Problem(message, "episodes"))
         spans: list[Span] = []
         sentence_end = np.zeros(len(starts), bool)
         char = token = 0
@@ -125,8 +147,21 @@ class Chat:
             episode.task, ids, tuple(kept), sentence_end[:length], max(0, token - length)
         )
 
+    def _bare(self, message: Message) -> Message:
+        """An answer decoded with its special tokens ends in one, which the template writes too."""
+        ends = {self.decode([token]) for token in self.stop_tokens} | {self.tokenizer.pad_token}
+        content = message.content
+        while message.role == "assistant" and (
+            end := next((e for e in ends if e and content.rstrip().endswith(e)), None)
+        ):
+            content = content.rstrip().removesuffix(end)
+        return replace(message, content=content)
+
     def _template(self, messages: list[dict[str, str]], **options: bool) -> str:
-        return self.tokenizer.apply_chat_template(messages, tokenize=False, **options)
+        template = FIXED_DATE + self.tokenizer.get_chat_template()
+        return self.tokenizer.apply_chat_template(
+            messages, tokenize=False, chat_template=template, **options
+        )
 
     def _lay_out(
         self, messages: tuple[Message, ...]
@@ -145,6 +180,11 @@ class Chat:
             if message.thought:
                 slotted[-1]["reasoning_content"] = f"@@{number}:thought@@"
         frame = self._template(slotted)
+        asked = [turn for turn in slotted if turn["role"] == "user"]
+        if messages[0].role == "system" and "@@0:content@@" not in frame and asked:
+            # Mistral's template puts it in the last user turn, but only before its answer.
+            asked[-1]["content"] = f"{slotted[0]['content']}\n\n{asked[-1]['content']}"
+            frame = self._template(slotted[1:])
         for number, message in enumerate(messages):
             thought, content = f"@@{number}:thought@@", f"@@{number}:content@@"
             if content not in frame:

@@ -2,8 +2,8 @@
 
 import re
 
-_CLOSERS = "\"'”’»)\\]*_`」』"  # noqa: RUF001
-_END = re.compile(rf"[.!?…][{_CLOSERS}]{{0,4}}(?=\s|\Z)|[。！？][{_CLOSERS}]{{0,4}}")  # noqa: RUF001
+_CLOSERS = "\"'”’»)\\]*_`$」』"  # noqa: RUF001
+_END = re.compile(rf"[.!?…।][{_CLOSERS}]{{0,4}}(?=\s|\Z)|[。！？][{_CLOSERS}]{{0,4}}")  # noqa: RUF001
 _LIST_MARKER = re.compile(r"\n[ \t#*>-]*(?:step )?(?:\d{1,3}|[a-z])\Z", re.IGNORECASE)
 _ABBREVIATION = re.compile(r"\b(?:[eE]\.g|[iI]\.e|vs|cf|Mrs?|Ms|Dr|Prof|St|Fig)\Z")
 _LOOK_BACK = 24

@@ -5,6 +5,7 @@ hypothesis: |
 
   A gate that recognises a sentence end late in an answer, and there writes what sets an answer's
   *last* sentence end apart from the others, should make it stop, and leave other text alone.
+recipe: recipe.yaml
 prediction: |
   The edit ends most answers cleanly and makes them far shorter, without degenerate text.
   The sign-flipped control pushes as hard in a meaningless direction, and changes little.

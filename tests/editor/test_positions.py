@@ -1,4 +1,6 @@
 import pytest
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
 
 from editor import InputError, Recipe, read_episodes
 from editor.corpus import prepare
@@ -105,3 +107,46 @@ def test_the_sample_is_capped_and_does_not_depend_on_the_files_order(base, episo
 def test_the_tokenizer_alone_finds_these_faults(base, episodes, old, new, expected):
     with pytest.raises(InputError, match=expected):
         prepare(Recipe.from_yaml(tiny.RECIPE.replace(old, new)), episodes, base.chat)
+
+
+def chat_with(folder, template):
+    return Chat.load(tiny.save_model(folder, template=template), "tiny")
+
+
+def test_an_answer_decoded_with_its_stop_token_reads_the_same(base):
+    bare, whole = (render(base.chat, tiny.chat("?", f"moss.{end}")) for end in ("", "<|im_end|>\n"))
+    assert (whole.ids.tolist(), whole.spans) == (bare.ids.tolist(), bare.spans)
+
+
+def test_a_template_never_sees_todays_date(tmp_path):
+    chat = chat_with(tmp_path, "{{ strftime_now('%d %b %Y') }}" + tiny.CHATML)
+    assert chat.decode(chat.prompt("?")).startswith("01 Jan 2025")
+
+
+def test_a_prompt_is_put_in_the_thinking_mode_that_is_asked_for(tmp_path):
+    chat = chat_with(tmp_path, tiny.CHATML + "{% if enable_thinking is false %}sand{% endif %}")
+    assert [chat.decode(chat.prompt("?", on)).endswith("sand") for on in (False, True)] == [
+        True,
+        False,
+    ]
+
+
+def test_a_system_message_survives_a_template_that_writes_it_only_before_an_answer(tmp_path):
+    template = (
+        "{% for m in messages if m.role != 'system' %}{% if m.role == 'user' %}[INST]"
+        "{% if loop.last and messages[0].role == 'system' %}"
+        "{{ messages[0].content }}\n\n{% endif %}"
+        "{{ m.content }}[/INST]{% else %}{{ m.content }}<|im_end|>{% endif %}{% endfor %}"
+    )
+    chat = chat_with(tmp_path, template)
+    messages = [{"role": "system", "content": "bell"}, *tiny.chat("rain?", "moss.")["messages"]]
+    asked = chat.tokenizer.apply_chat_template(messages[:2], tokenize=False)
+    assert chat.decode(render(chat, {"messages": messages}).ids) == f"{asked}moss.<|im_end|>"
+
+
+def test_a_watched_token_is_the_one_in_running_text():
+    vocabulary = {token: n for n, token in enumerate(["<unk>", "▁", ".", "a", "\n", "▁."])}
+    core = Tokenizer(models.BPE(vocabulary, [("▁", ".")]))
+    core.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    chat = Chat(PreTrainedTokenizerFast(tokenizer_object=core), (), 99)
+    assert (chat.encode("."), chat.token("."), chat.token("\n")) == ([5], [2], [4])

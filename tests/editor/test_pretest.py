@@ -156,3 +156,9 @@ def test_logits_that_overflow_are_refused_and_never_scored(base, built):
 )
 def test_degenerate_text_is_flagged(ids, text, reason):
     assert degeneracy(ids, text) == reason
+
+
+@pytest.mark.parametrize(("text", "after"), [("<think>moss</think> rain.", 2), ("<think>moss.", 0)])
+def test_a_thought_is_not_counted_as_answer(base, text, after):
+    answer = generation._answer(base, [*base.chat.encode(text), 2])
+    assert answer.tokens - answer.thought_tokens == after

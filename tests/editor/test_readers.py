@@ -39,7 +39,7 @@ def test_a_line_separator_inside_a_text_is_no_line_break():
     ("line", "expected"),
     [
         (b'{"messages": [', "line 3: This is not valid JSON"),
-        (b"[1]", "line 3: Each line must be one JSON object"),
+        (b"1", "line 3: Each line must be one JSON object"),
         (b'{"mesages": []}', "line 3, messages: Give a list of messages"),
         (
             b'{"messages": [{"role": "asistant"}]}',
@@ -60,8 +60,8 @@ def test_a_line_separator_inside_a_text_is_no_line_break():
         (jsonl([chat("x", "y")]), "line 3, task: Other lines name their task"),
         (jsonl([chat("x", "\ud83d", task="c")]), "half of a surrogate pair"),
         (
-            jsonl([chat("why? ", "So.", task="c")]),
-            "line 3, task: This conversation is also on line 1",
+            jsonl([chat("why? ", "Else.", task="c")]),
+            "line 3, task: This prompt is also on line 1",
         ),
         (b"\xff\xfe", "line 3: This is not UTF-8"),
         (b"[" * 100_000, "line 3: This is nested too deeply"),
@@ -81,9 +81,26 @@ def test_episodes_with_no_task_are_grouped_by_prompt():
     assert one.task == two.task != three.task
 
 
-def test_a_thought_is_told_from_its_answer():
-    (episode,) = read_episodes(jsonl([chat("Why?", "<think>\nHm.\n</think>\n\nSo.")]))
-    assert episode.messages[-1] == Message("assistant", "So.", "Hm.")
+@pytest.mark.parametrize(
+    "said",
+    [
+        {"content": "<think>\nHm.\n</think>\n\nSo."},
+        {"content": "Hm.\n</think>\n\nSo."},
+        {"content": "So.", "reasoning": "Hm."},
+    ],
+)
+def test_a_thought_is_told_from_its_answer(said):
+    (episode,) = read_episodes(jsonl([{"messages": [{"role": "assistant", **said}]}]))
+    assert (episode.messages[-1], episode.finished) == (Message("assistant", "So.", "Hm."), True)
+
+
+def test_a_thought_that_is_never_closed_was_cut_short():
+    assert not read_episodes(jsonl([chat("Why?", "<think>Let me th")]))[0].finished
+
+
+def test_row_numbers_are_not_task_names():
+    episodes = read_episodes(jsonl([chat("Why?", "So.", task_id=1)]))
+    assert seen_in(read_prompts(jsonl([{"id": 1, "prompt": "New"}])), episodes) == []
 
 
 def test_the_split_follows_the_sorted_names():
