@@ -1,33 +1,59 @@
-"""Members, and the one-time links that sign them in. No account starts with a password."""
-
-import secrets
-from datetime import timedelta
+"""Members and their roles, and whether strangers may read."""
 
 from django.core.exceptions import ValidationError
-from django.urls import reverse
-from django.utils import timezone
 
 from editor.errors import InputError, Problem, suggest
-from editor.hashing import sha256
 from ledger import chain
-from ledger.errors import NotFound
-from ledger.models import Role, SignInLink, User
+from ledger.errors import Conflict, NotFound
+from ledger.models import Role, User
+from ledger.permissions import require
 
 FIRST_MEMBER = "operator"
-LINK_LIFE = timedelta(hours=1)
 
 
-def add_member(name: str, role: Role, by: User | None = None) -> User:
+def role_named(label: str) -> Role:
+    if label not in Role.labels:
+        raise InputError(
+            Problem(f"There is no such role. {suggest(label, map(str, Role.labels))}", "role")
+        )
+    return Role[label.upper()]
+
+
+def add_member(name: str, role: Role, by: User | None = None, password: str | None = None) -> User:
     user = User(username=name.strip().lower(), role=role)
-    user.set_unusable_password()
+    user.set_password(password)
     with chain.locked():
         try:
             user.full_clean()
         except ValidationError as error:
             raise InputError(Problem(" ".join(error.messages), "name")) from None
-        user.save()
-        chain.record("member added", by, None, name=user.username, role=role.label)
+        chain.record(
+            "member added", by, None, chain.created(user), name=user.username, role=role.label
+        )
     return user
+
+
+def change_member(by: User, member: User, role: Role, active: bool) -> None:
+    """A member who leaves is deactivated and never deleted, since the record names them."""
+    with chain.locked(by, member):
+        require(by, Role.OPERATOR, "change a member")
+        if (member.role, member.is_active) == (role, active):
+            return
+        others = User.objects.filter(role=Role.OPERATOR, is_active=True).exclude(pk=member.pk)
+        if not others.exists():
+            raise Conflict("The ledger needs an operator. Make another member one first.")
+        change = chain.updated(member, role=role, is_active=active)
+        chain.record(
+            "member changed", by, None, change, name=member.username, role=role.label, active=active
+        )
+
+
+def set_public(by: User, public: bool) -> None:
+    require(by, Role.OPERATOR, "open or close the ledger")
+    with chain.locked() as ledger:
+        if ledger.public != public:
+            kind = "opened for public reading" if public else "closed to the public"
+            chain.record(kind, by, None, chain.updated(ledger, public=public))
 
 
 def first_operator() -> User:
@@ -37,30 +63,12 @@ def first_operator() -> User:
         return operators.first() or add_member(FIRST_MEMBER, Role.OPERATOR)
 
 
-def sign_in_path(user: User) -> str:
-    secret = secrets.token_urlsafe(32)
-    SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
-    SignInLink.objects.create(
-        user=user, secret_hash=sha256(secret.encode()), expires_at=timezone.now() + LINK_LIFE
-    )
-    return reverse("sign-in-link", args=[secret])
-
-
-def redeem(secret: str) -> User | None:
-    links = SignInLink.objects.filter(
-        secret_hash=sha256(secret.encode()), expires_at__gt=timezone.now(), user__is_active=True
-    )
-    link = links.select_related("user").first()
-    # Of two requests with one link, only one deletes its row.
-    return link.user if link and links.delete()[0] else None
-
-
-def find_member(name: str | None) -> User:
+def find_member(name: str | None, active_only: bool = True) -> User:
     """With no name, the first operator."""
     if not name:
         return first_operator()
-    members = User.objects.filter(is_active=True)
-    if user := members.filter(username=name.strip().lower()).first():
+    members = User.objects.filter(is_active=True) if active_only else User.objects.all()
+    if name.isprintable() and (user := members.filter(username=name.strip().lower()).first()):
         return user
     hint = suggest(name, members.values_list("username", flat=True))
-    raise NotFound(f"There is no member called '{name}'. {hint}")
+    raise NotFound(f"There is no member called {name[:40]!r}. {hint}")

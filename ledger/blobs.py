@@ -1,5 +1,6 @@
 """Files stored under their SHA-256, and checked against it on every read."""
 
+from django.core.exceptions import SuspiciousFileOperation
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
@@ -21,7 +22,7 @@ def get(digest: str, what: str = "A stored file") -> bytes:
     try:
         with default_storage.open(location(digest)) as file:
             data = file.read()
-    except FileNotFoundError:
+    except (FileNotFoundError, IsADirectoryError, SuspiciousFileOperation):
         raise Damaged(f"{what} ({digest[:12]}) is missing. Restore it from a backup.") from None
     if sha256(data) != digest:
         raise Damaged(f"{what} ({digest[:12]}) differs from its hash. Restore it from a backup.")

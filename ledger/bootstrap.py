@@ -15,6 +15,13 @@ from ledger.models import Ledger
 
 
 def make_ready() -> None:
+    migrate()
+    with FileLock(settings.LEDGER_HOME / "migrate.lock"):
+        if not Ledger.objects.exists():
+            open_ledger()
+
+
+def migrate() -> None:
     with FileLock(settings.LEDGER_HOME / "migrate.lock"):
         try:
             executor = MigrationExecutor(connection)
@@ -22,8 +29,6 @@ def make_ready() -> None:
             raise InputError(f"Cannot open the database: {str(error).splitlines()[0]}") from None
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-        if not Ledger.objects.exists():
-            open_ledger()
 
 
 @transaction.atomic

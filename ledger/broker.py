@@ -17,7 +17,6 @@ def celery_app() -> Any:
 
     app = Celery("weightledger", broker=settings.BROKER_URL, fixups=[])
     app.conf.update(
-        task_default_queue="weightledger.batch",
         task_ignore_result=True,
         task_publish_retry=False,
         accept_content=["json"],
@@ -31,12 +30,16 @@ def celery_app() -> Any:
     return app
 
 
-def wake() -> None:
+def queue_name(queue: str) -> str:
+    return f"weightledger.{queue}"
+
+
+def wake(queue: str) -> None:
     """A broker that is down loses nothing: workers also look for jobs that nobody woke them for."""
     app = celery_app()
     try:
         with app.connection_for_write(connect_timeout=2) as connection:
             connection.ensure_connection(max_retries=0)
-            app.send_task(WAKE, connection=connection)
+            app.send_task(WAKE, queue=queue_name(queue), connection=connection)
     except Exception as error:
         logger.warning("The broker took no wake-up, so queued jobs wait for it: %s", error)

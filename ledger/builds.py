@@ -63,7 +63,7 @@ def fail(job: Job, error: str) -> None:
         chain.record("build failed", None, job.build.entry, build=job.build.number)
 
 
-def current(entry: Entry) -> Build | None:
+def current(entry: Entry, among: list[Build] | None = None) -> Build | None:
     """The sealed build, or a draft's finished build of the recipe as it now stands."""
     if not entry.is_draft:
         return entry.build
@@ -71,7 +71,8 @@ def current(entry: Entry) -> Build | None:
         inputs = drafts.resolve(entry.recipe).inputs
     except InputError:
         return None
-    return entry.builds.filter(inputs=inputs, built_at__isnull=False).last()
+    among = list(entry.builds.all()) if among is None else among
+    return next((b for b in reversed(among) if b.inputs == inputs and b.built_at), None)
 
 
 def read_evidence(digest: str) -> Evidence:

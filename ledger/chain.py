@@ -5,14 +5,13 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db import models, transaction
+from django.db import connection, models, transaction
 from django.utils import timezone
 
 from editor.hashing import canonical, sha256
 from ledger.models import Entry, Event, Ledger, User
 
 FORMAT = 1
-GENESIS = "0" * 64
 
 Change = dict[str, Any]
 
@@ -31,6 +30,22 @@ def locked(*records: models.Model) -> Iterator[Ledger]:
         yield ledger
 
 
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """A transaction that reads the ledger as it was at one moment, and holds up no writer."""
+    outermost = not connection.in_atomic_block
+    connection.ensure_connection()
+    mode = getattr(connection, "transaction_mode", None)
+    connection.transaction_mode = None  # type: ignore[attr-defined]
+    try:
+        with transaction.atomic():
+            if outermost and connection.vendor == "postgresql":
+                connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
+    finally:
+        connection.transaction_mode = mode  # type: ignore[attr-defined]
+
+
 def fact(value: Any) -> Any:
     """A field's value as an event holds it. Text and JSON are hashed, so drafts stay private."""
     if isinstance(value, datetime):
@@ -42,6 +57,12 @@ def fact(value: Any) -> Any:
     return value
 
 
+def tracked(model: type[models.Model]) -> list[str]:
+    """The columns that events vouch for."""
+    skipped = getattr(model, "UNTRACKED", ())
+    return [field.attname for field in model._meta.concrete_fields if field.name not in skipped]
+
+
 def _facts(record: models.Model, names: Iterable[str]) -> dict[str, Any]:
     columns = (record._meta.get_field(name).attname for name in names)  # type: ignore[union-attr]
     return {column: fact(getattr(record, column)) for column in columns}
@@ -50,8 +71,11 @@ def _facts(record: models.Model, names: Iterable[str]) -> dict[str, Any]:
 def created(record: models.Model) -> Change:
     """Saves a new record."""
     record.save(force_insert=True)
-    names = [field.name for field in record._meta.concrete_fields]
-    return {"model": record._meta.model_name, "id": record.pk, "now": _facts(record, names)}
+    return {
+        "model": record._meta.model_name,
+        "id": record.pk,
+        "now": _facts(record, tracked(type(record))),
+    }
 
 
 def updated(record: models.Model, **values: Any) -> Change:
@@ -64,15 +88,11 @@ def updated(record: models.Model, **values: Any) -> Change:
     return {"model": record._meta.model_name, "id": record.pk, "was": was, "now": now}
 
 
-def head() -> tuple[int, str]:
-    return Event.objects.values_list("number", "hash").last() or (0, GENESIS)
-
-
 def record(
     kind: str, actor: User | None, entry: Entry | None, *changes: Change, **detail: Any
 ) -> Event:
     """Call it inside `locked`. An actor of None is the ledger itself, or one of its workers."""
-    last, previous = head()
+    last, previous = Ledger.objects.values_list("events", "head").get()
     event = Event(
         number=last + 1,
         time=timezone.now(),
@@ -86,6 +106,7 @@ def record(
     )
     event.body, event.hash = body.decode(), sha256(body)
     event.save(force_insert=True)
+    Ledger.objects.update(events=event.number, head=event.hash)
     return event
 
 

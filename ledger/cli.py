@@ -1,9 +1,12 @@
 """The entry point of `weightledger` and `manage.py`."""
 
+import atexit
 import os
 import sys
+import tempfile
 from importlib.metadata import version
 
+import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
@@ -15,9 +18,12 @@ def main() -> None:
     if arguments == ["--version"]:
         print(version("weight-ledger"))
         return
+    if arguments[:1] == ["verify"] and any(map(os.path.isdir, arguments[1:])):
+        # An export is checked with no ledger, so none is opened and none is left behind.
+        home = tempfile.TemporaryDirectory()
+        os.environ |= {"LEDGER_HOME": home.name, "DATABASE_URL": ""}
+        atexit.register(home.cleanup)
     try:
-        import django
-
         django.setup()
     except ImproperlyConfigured as error:
         sys.exit(str(error))

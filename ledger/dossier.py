@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from editor.adapter import Files
 from editor.errors import suggest
@@ -10,8 +9,9 @@ from editor.evidence import Evidence
 from editor.recipe import BASE, CTRL, EDIT, Recipe
 from ledger import blobs, builds, screens
 from ledger.errors import Conflict, NotFound
+from ledger.markdown_entries import Reading
 from ledger.metrics import METRICS, TaskResult
-from ledger.models import Build, Entry, Event, Job, Screening, State
+from ledger.models import Build, Entry, Event, Job, Note, Review, Screening, State
 from ledger.outcomes import Outcome
 from ledger.sealed import ArmHashes, Sealed, unseal
 from ledger.templatetags.figures import interval, number
@@ -21,6 +21,7 @@ NO_RESULT = {
     State.WAITING: "No result yet. The entry is sealed, and waiting to be screened.",
     State.PARKED: "No result. The entry was parked without a screen, and is not applied.",
     State.SCREENING: "No result yet. The entry is being screened.",
+    State.WITHDRAWN: "No result. The entry was withdrawn without a screen, and is not applied.",
 }
 
 
@@ -39,7 +40,7 @@ class Dossier:
 
     @cached_property
     def build(self) -> Build | None:
-        return builds.current(self.entry)
+        return None if self.entry.imported else builds.current(self.entry, self.builds)
 
     @cached_property
     def builds(self) -> list[Build]:
@@ -85,20 +86,56 @@ class Dossier:
     def events(self) -> list[Event]:
         return list(self.entry.events.all())
 
+    @cached_property
+    def notes(self) -> list[Note]:
+        return list(self.entry.notes.select_related("author"))
+
+    @cached_property
+    def review(self) -> Review | None:
+        return Review.objects.filter(entry=self.entry).select_related("reviewer").first()
+
+    @cached_property
+    def reading(self) -> Reading | None:
+        return Reading.model_validate(self.entry.original.reading) if self.entry.imported else None
+
+    @cached_property
+    def supplied(self) -> list[str]:
+        return list(self.entry.supplied.order_by("id").values_list("file", flat=True))
+
+    @cached_property
+    def parent(self) -> Entry | None:
+        """A draft is nobody else's business, so lineage names filed entries only."""
+        return Entry.objects.filter(pk=self.entry.parent_id or 0).exclude(state=State.DRAFT).first()
+
+    @cached_property
+    def clones(self) -> list[Entry]:
+        return list(self.entry.clones.exclude(state=State.DRAFT).only("slug", "parent")[:50])
+
     @property
     def open_job(self) -> Job | None:
-        jobs = [build.job for build in self.builds] + [s.batch.job for s in self.screenings]
-        return next((job for job in jobs if job.is_open), None)
+        """The job whose end this view of the entry does not yet show."""
+        if self.entry.state == State.SCREENING:
+            return self.screenings[-1].batch.job
+        return next((build.job for build in self.builds if build.job.is_open), None)
 
     @property
     def sentence(self) -> str:
+        if self.reading:
+            if self.reading.has_result or self.reading.verdict:
+                return "Recorded elsewhere. Its result is a claim that was not checked here."
+            parked = (
+                " It was parked, and is not applied." if self.entry.state == State.PARKED else ""
+            )
+            return f"No result and no verdict. Its file records no screen.{parked}"
         if not (outcome := self.outcome):
             return NO_RESULT[State(self.entry.state)]
         gain = outcome.gain(EDIT, BASE)
+        # A bound that decides a verdict must not be rounded to zero.
+        style = "+.0" if min(abs(gain.low), abs(gain.high)) >= 1 else "+.2"
         return (
             f"{METRICS[outcome.metric].label.capitalize()} went from {outcome.hits(BASE)} of "
             f"{outcome.tasks} tasks to {outcome.hits(EDIT)} with the edit, a change of "
-            f"{number(gain.value, '+.0')} points (95% interval {interval(gain, '+.0')}); "
+            f"{number(gain.value, '+.0')} points (95% interval {interval(gain, style)}); "
             f"the control had {outcome.hits(CTRL)}."
         )
 
@@ -106,56 +143,3 @@ class Dossier:
         if arm not in self.arms:
             raise NotFound(f"{self.entry} has no arm {arm[:40]!r}. {suggest(arm, self.arms)}")
         return blobs.get_all(self.arms[arm], f"{self.entry}: {arm}")
-
-    def as_json(self) -> dict[str, Any]:
-        entry, text = self.entry, self.text
-        return {
-            "format": 1,
-            "id": entry.slug,
-            "title": text.title,
-            "author": entry.author.username,
-            "state": entry.state,
-            "verdict": entry.verdict or None,
-            "seal": entry.seal or None,
-            "outcome": self.sentence,
-            "revision": entry.revision,
-            "created_at": _iso(entry.created_at),
-            "sealed_at": _iso(entry.sealed_at),
-            "hypothesis": text.hypothesis,
-            "recipe": text.recipe,
-            "prediction": text.prediction,
-            "sealed": self.sealed and self.sealed.model_dump(mode="json"),
-            "arms": self.arms if self.build else None,
-            "evidence": self.evidence.model_dump(mode="json") if self.build else None,
-            "builds": [
-                {
-                    "number": build.number,
-                    "status": build.job.status,
-                    "error": build.job.error or None,
-                    "built_at": _iso(build.built_at),
-                    "recipe": build.recipe,
-                    "summary": build.summary or None,
-                }
-                for build in self.builds
-            ],
-            "batches": [
-                {
-                    "batch": screening.batch_id,
-                    "evaluation_set": str(screening.batch.evaluation_set),
-                    "finished_at": _iso(screening.batch.finished_at),
-                    "abandoned": screening.batch.abandoned or None,
-                    "result": screening.outcome,
-                }
-                for screening in self.screenings
-            ],
-            "answers": {arm: [r.model_dump() for r in rows] for arm, rows in self.results.items()},
-            "history": [
-                {"time": _iso(e.time), "actor": e.actor or None, "kind": e.kind, "hash": e.hash}
-                | e.detail
-                for e in self.events
-            ],
-        }
-
-
-def _iso(time: Any) -> str | None:
-    return time.isoformat(timespec="seconds") if time else None

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from editor.checkpoints import stamps
 from editor.documents import MAX_CHARACTERS, Document, Schema, fault, read_yaml
 from editor.errors import InputError
 from editor.hashing import digest
 from editor.recipe import Recipe
 from editor.split import refuse_too_few
-from ledger import chain, materials
+from ledger import chain, materials, search
 from ledger.errors import Conflict
-from ledger.models import Base, Dataset, Entry, Role, User
+from ledger.models import Base, Dataset, Entry, Ledger, Role, State, User
 from ledger.permissions import require, require_owner
 from ledger.predictions import MAX_CLAIMS, Commitment
 
@@ -27,7 +28,8 @@ def _tidy(text: str) -> str:
 
 Text = Annotated[str, Field(max_length=MAX_CHARACTERS), AfterValidator(_tidy)]
 Line = Annotated[str, Field(max_length=200), AfterValidator(_tidy)]
-Cells = Annotated[dict[Line, Line | None], Field(max_length=20)]
+Cell = Annotated[Line | None, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
+Cells = Annotated[dict[Line, Cell], Field(max_length=20)]
 
 
 class Typed(Schema):
@@ -44,22 +46,48 @@ class Typed(Schema):
         return self.model_dump() | {"title": " ".join(self.title.split()) or UNTITLED}
 
 
-def create(user: User, typed: Typed, origin: str | None = None) -> Entry:
+def create(
+    user: User, typed: Typed, origin: str | None = None, parent: Entry | None = None
+) -> Entry:
+    """The same draft twice in a row is one, as after a double click or a retry."""
     require(user, Role.AUTHOR, "write a draft")
     with chain.locked() as ledger:
         if origin and (known := Entry.objects.filter(origin=origin).first()):
             return known
-        number = (Entry.objects.values_list("id", flat=True).first() or 0) + 1
-        slug = f"{ledger.prefix}-{number:04}"
-        entry = Entry(id=number, slug=slug, author=user, origin=origin, **typed.fields())
-        chain.record("drafted", user, entry, chain.created(entry))
+        fields = typed.fields() | {"parent": parent, "origin": origin}
+        twins = Entry.objects.filter(imported=False, state=State.DRAFT, author=user, revision=1)
+        last = twins.first()
+        if last and all(getattr(last, name) == value for name, value in fields.items()):
+            return last
+        entry = Entry(slug=next_slug(ledger), author=user, byline=user.username, **fields)
+        lineage = {"parent": parent.slug} if parent else {}
+        chain.record("drafted", user, entry, chain.created(entry), **lineage)
+        search.index(entry)
     return entry
+
+
+def next_slug(ledger: Ledger) -> str:
+    """Skips the ids that imported entries brought with them."""
+    while True:
+        ledger.numbered += 1
+        slug = f"{ledger.prefix}-{ledger.numbered:04}"
+        if not Entry.objects.filter(slug=slug).exists():
+            ledger.save(update_fields=["numbered"])
+            return slug
+
+
+def clone(user: User, entry: Entry) -> Entry:
+    return create(user, typed_of(entry), parent=entry)
+
+
+def typed_of(entry: Entry) -> Typed:
+    return Typed(**{name: getattr(entry, name) for name in Typed.model_fields})
 
 
 def require_draft(user: User, entry: Entry, action: str, revision: int | None = None) -> None:
     require_owner(user, entry, action)
     if not entry.is_draft:
-        raise Conflict(f"{entry} is filed and sealed. A changed idea needs a new entry.")
+        raise Conflict(f"{entry} is filed and sealed. Clone it to change the idea.")
     if revision is not None and revision != entry.revision:
         raise Conflict(f"{entry} was changed elsewhere after you opened it.")
 
@@ -67,11 +95,12 @@ def require_draft(user: User, entry: Entry, action: str, revision: int | None = 
 def save(user: User, entry: Entry, typed: Typed, revision: int | None) -> None:
     """`revision` is the one that the text was based on, so two tabs cannot overwrite each other."""
     with chain.locked(entry):
-        require_draft(user, entry, "edit", revision)
         changed = {k: v for k, v in typed.fields().items() if v != getattr(entry, k)}
+        require_draft(user, entry, "edit", revision if changed else None)
         if changed:
             change = chain.updated(entry, revision=entry.revision + 1, **changed)
             chain.record("edited", user, entry, change, fields=sorted(changed))
+            search.index(entry)
 
 
 @dataclass(frozen=True)
@@ -85,7 +114,8 @@ class Resolved:
     @property
     def inputs(self) -> str:
         spelt = [self.recipe.as_json(), list(self.recipe.gates)]
-        return digest([spelt, self.base.source, self.base.revision, self.dataset.file])
+        base = [self.base.source, self.base.revision]
+        return digest([spelt, base, stamps(*base), self.dataset.file])
 
 
 def resolve(text: str) -> Resolved:

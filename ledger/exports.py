@@ -1,43 +1,75 @@
-"""An entry as a folder that opens with no ledger."""
+"""An entry, one of its arms, or the whole ledger, as files that open with no ledger."""
 
+import io
 import json
-import os
-import tempfile
-from pathlib import Path
+import zipfile
+from collections.abc import Iterator
+from typing import Any
 
 from django.conf import settings
 from django.template.loader import render_to_string
 
-from editor.adapter import Files, write_files
-from editor.errors import InputError
+from ledger import blobs, listing
 from ledger.dossier import Dossier
+from ledger.folders import Named, with_manifest
+from ledger.models import Entry, Ledger, State
+from ledger.presenters.cards import model_card
+from ledger.presenters.document import as_json
 from ledger.presenters.entry import page_context
 
 
-def entry_files(dossier: Dossier) -> Files:
-    files = {
-        f"{arm}/{name}": data
-        for arm in dossier.arms
-        for name, data in dossier.arm_files(arm).items()
-    }
-    context = page_context(dossier) | {
-        "offline": True,
-        "stylesheet": (settings.ASSETS / "static" / "ledger.css").read_text(encoding="utf-8"),
-    }
-    files["index.html"] = render_to_string("entry/export.html", context).encode()
-    files["entry.json"] = json.dumps(dossier.as_json(), indent=1, ensure_ascii=False).encode()
-    return files
+def arm_files(dossier: Dossier, arm: str) -> Named:
+    return (dossier.arm_files(arm) | {"README.md": model_card(dossier, arm).encode()}).items()
 
 
-def write_folder(files: Files, target: Path) -> None:
-    """Overwrites nothing, and moves the files in only once all are written."""
-    try:
-        target.mkdir(parents=True, exist_ok=True)
-        if any(target.iterdir()):
-            raise InputError(f"{target} is not empty. Name a new or an empty folder.")
-        with tempfile.TemporaryDirectory(dir=target) as staging:
-            write_files(files, Path(staging))
-            for path in list(Path(staging).iterdir()):
-                os.replace(path, target / path.name)
-    except OSError as error:
-        raise InputError(f"Cannot write to {target}: {error.strerror}.") from None
+def entry_files(dossier: Dossier, in_site: bool = False) -> Named:
+    return with_manifest(_entry_files(dossier, in_site))
+
+
+def _entry_files(dossier: Dossier, in_site: bool) -> Iterator[tuple[str, bytes]]:
+    entry = dossier.entry
+    if entry.imported:
+        yield "original.md", entry.original.text.encode()
+        for digest in dossier.supplied:
+            yield f"supplied/{digest}", blobs.get(digest, f"{entry}: a supplied file")
+    else:
+        for arm in dossier.arms:
+            yield from ((f"{arm}/{name}", data) for name, data in arm_files(dossier, arm))
+        yield "evidence.json", blobs.get(dossier.files.evidence, f"{entry}: the evidence file")
+        yield (
+            "statistics.safetensors",
+            blobs.get(dossier.files.statistics, f"{entry}: the statistics file"),
+        )
+    if entry.seal:
+        yield "sealed.json", entry.sealed.encode()
+    yield "entry.json", json.dumps(as_json(dossier), indent=1, ensure_ascii=False).encode()
+    yield "index.html", _page("export/entry.html", page_context(dossier) | {"in_site": in_site})
+
+
+def site_files() -> Named:
+    return with_manifest(_site_files())
+
+
+def _site_files() -> Iterator[tuple[str, bytes]]:
+    """Every entry but the drafts."""
+    entries = list(Entry.objects.exclude(state=State.DRAFT).only(*listing.COLUMNS.values()))
+    for listed in entries:
+        files = entry_files(Dossier(Entry.objects.get(pk=listed.pk)), in_site=True)
+        yield from ((f"entries/{listed}/{name}", data) for name, data in files)
+    yield "entries.json", json.dumps([*map(listing.row, entries)], ensure_ascii=False).encode()
+    yield "index.html", _page("export/site.html", {"entries": entries})
+
+
+def _page(template: str, context: dict[str, Any]) -> bytes:
+    stylesheet = (settings.ASSETS / "static" / "ledger.css").read_text(encoding="utf-8")
+    offline = {"offline": True, "stylesheet": stylesheet, "ledger": Ledger.objects.get()}
+    return render_to_string(template, context | offline).encode()
+
+
+def zipped(files: Named, folder: str) -> io.BytesIO:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as written:
+        for name, data in files:
+            written.writestr(f"{folder}/{name}", data)
+    archive.seek(0)
+    return archive

@@ -8,7 +8,7 @@ from editor.errors import InputError, Problem
 from editor.hashing import sha256
 from editor.prompts import seen_in
 from editor.recipe import CTRL
-from ledger import blobs, builds, chain, drafts, materials
+from ledger import blobs, builds, chain, drafts, materials, rounds
 from ledger.errors import Conflict
 from ledger.models import Build, Entry, EvaluationSet, State, User
 from ledger.sealed import FileReference, Sealed, SealedBase, SealedPlan
@@ -47,14 +47,24 @@ def propose(entry: Entry) -> Proposal:
         problems += error.problems
     if problems or not build:
         raise InputError(*problems)
-    excluded = seen_in(materials.prompts_of(evaluation_set), materials.episodes_of(build.dataset))
+    prompts, evidence = materials.prompts_of(evaluation_set), builds.read_evidence(build.evidence)
+    # A word is at least a token, so this refuses only a screen that could never run.
+    if (
+        max(len(p.text.split()) for p in prompts) + evaluation_set.max_tokens
+        >= evidence.base.context
+    ):
+        message = (
+            f"A prompt of {evaluation_set} and its answer need more than the model's "
+            f"{evidence.base.context:,} tokens. Choose a set with shorter ones."
+        )
+        raise InputError(Problem(message, "plan.evaluation_set"))
+    excluded = seen_in(prompts, materials.episodes_of(build.dataset))
     if (tasks := evaluation_set.tasks - len(excluded)) < MIN_TASKS:
         message = (
             f"Of the {evaluation_set.tasks} tasks in {evaluation_set}, {tasks} are not in the "
             f"episodes, and a test needs at least {MIN_TASKS}. Choose a set of new tasks."
         )
         raise InputError(Problem(message, "plan.evaluation_set"))
-    identity = builds.read_evidence(build.evidence).base
     sealed = Sealed(
         id=entry.slug,
         title=entry.title,
@@ -67,13 +77,16 @@ def propose(entry: Entry) -> Proposal:
             evaluation_set=FileReference(name=str(evaluation_set), sha256=evaluation_set.file),
             max_tokens=evaluation_set.max_tokens,
             min_tokens=evaluation_set.min_tokens,
+            thinking=evidence.data.thoughts,
             tasks=tasks,
             excluded=excluded,
             metric=commitment.plan.metric,
             smallest_gain=commitment.plan.smallest_gain,
             controls=[CTRL],
         ),
-        base=SealedBase(name=build.base.name, **identity.model_dump(exclude={"layers", "width"})),
+        base=SealedBase(
+            name=build.base.name, **evidence.base.model_dump(exclude={"layers", "width", "context"})
+        ),
         episodes=FileReference(name=str(build.dataset), sha256=build.dataset.file),
         statistics=build.statistics,
         evidence=build.evidence,
@@ -82,8 +95,11 @@ def propose(entry: Entry) -> Proposal:
     return Proposal(sealed, build, evaluation_set)
 
 
-def file(user: User, entry: Entry, expected_seal: str = "") -> None:
-    """`expected_seal` is that of the proposal which the author read, if they read one."""
+def file(user: User, entry: Entry, expected_seal: str = "", park: str = "") -> None:
+    """`expected_seal` is that of the proposal which the author read, if they read one.
+
+    `park` names the entry to park if the quota is full, and may name this one.
+    """
     drafts.require_draft(user, entry, "file")
     revision, proposal = entry.revision, propose(entry)
     if expected_seal not in ("", proposal.seal):
@@ -92,6 +108,7 @@ def file(user: User, entry: Entry, expected_seal: str = "") -> None:
         blobs.get_all(files, arm)
     with chain.locked(entry):
         drafts.require_draft(user, entry, "file", revision)
+        over_quota = rounds.make_room(user, entry, park)
         change = chain.updated(
             entry,
             state=State.WAITING,
@@ -99,7 +116,12 @@ def file(user: User, entry: Entry, expected_seal: str = "") -> None:
             seal=proposal.seal,
             sealed_at=timezone.now(),
             build=proposal.build,
-            base=proposal.build.base,
+            round=rounds.current(),
+            rank=rounds.last_rank(user) + 1,
+            base_name=proposal.sealed.base.name,
+            set_name=proposal.sealed.plan.evaluation_set.name,
             evaluation_set=proposal.evaluation_set,
         )
         chain.record("filed", user, entry, change, seal=entry.seal)
+        if over_quota:
+            rounds.park_for_quota(user, entry)

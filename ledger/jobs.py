@@ -8,7 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from ledger import broker
-from ledger.models import Job, Status, User
+from ledger.models import Job, Queue, Status, User
 from ledger.models.jobs import LEASE
 
 MAX_ATTEMPTS = 3
@@ -18,19 +18,19 @@ class LeaseLost(Exception):
     """Another worker has the job now, so this one's report must change nothing."""
 
 
-def enqueue(task: str, user: User) -> Job:
-    job = Job.objects.create(task=task, requested_by=user)
-    transaction.on_commit(broker.wake)
+def enqueue(task: str, user: User, queue: Queue = Queue.BATCH) -> Job:
+    job = Job.objects.create(task=task, requested_by=user, queue=queue)
+    transaction.on_commit(lambda: broker.wake(queue))
     return job
 
 
-def claim(worker: str) -> Job | None:
+def claim(worker: str, queue: str = Queue.BATCH) -> Job | None:
     """The oldest job that is queued, or whose worker has gone silent."""
-    while job := Job.objects.claimable().order_by("id").first():
+    while job := Job.objects.claimable(queue).order_by("id").first():
         lease = uuid.uuid4()
         # Of two workers that saw the same job, only one update finds it still claimable.
         if (
-            Job.objects.claimable()
+            Job.objects.claimable(queue)
             .filter(pk=job.pk)
             .update(
                 status=Status.RUNNING,

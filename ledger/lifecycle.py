@@ -1,41 +1,34 @@
-"""Moves a filed entry between states. Its seal and its frozen copy never change."""
+"""What an author can do with a filed entry."""
 
-from typing import Any
-
-from ledger import chain
+from ledger import chain, rounds
 from ledger.errors import Conflict
-from ledger.models import Entry, State, User
+from ledger.models import Entry, User
 from ledger.permissions import require_owner
-
-TRANSITIONS = {
-    "parked": ((State.WAITING,), State.PARKED),
-    "resubmitted": ((State.PARKED,), State.WAITING),
-    "sent to a screen": ((State.WAITING,), State.SCREENING),
-    "returned to waiting": ((State.SCREENING,), State.WAITING),
-    "screened": ((State.SCREENING,), State.SCREENED),
-}
+from ledger.transitions import move, require_movable
 
 
-def move(
-    kind: str, actor: User | None, entry: Entry, *changes: chain.Change, **detail: Any
-) -> None:
-    """Call it inside `chain.locked(entry)`, so that a transition cannot be made twice."""
-    sources, target = TRANSITIONS[kind]
-    if entry.state not in sources:
-        allowed = " or ".join(sources)
-        raise Conflict(
-            f"{entry} is in the state {entry.state}, and only a {allowed} entry can be {kind}."
-        )
-    chain.record(kind, actor, entry, chain.updated(entry, state=target), *changes, **detail)
+def _one_line(reason: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in reason).split())[:500]
 
 
 def park(user: User, entry: Entry, reason: str = "") -> None:
     with chain.locked(entry):
         require_owner(user, entry, "park")
-        move("parked", user, entry, reason=" ".join(reason.split())[:500])
+        rounds.park(user, entry, _one_line(reason))
 
 
-def resubmit(user: User, entry: Entry) -> None:
+def resubmit(user: User, entry: Entry, park: str = "") -> None:
+    """`park` names the entry to park if the quota is full."""
     with chain.locked(entry):
         require_owner(user, entry, "resubmit")
-        move("resubmitted", user, entry)
+        require_movable("resubmitted", entry)
+        if rounds.must_sit_out(entry, now := rounds.current()):
+            raise Conflict(f"{entry} was parked in {now}, and can be resubmitted in a later round.")
+        rounds.make_room(user, entry, park)
+        move("resubmitted", user, entry, chain.updated(entry, round=now))
+
+
+def withdraw(user: User, entry: Entry, reason: str = "") -> None:
+    with chain.locked(entry):
+        require_owner(user, entry, "withdraw")
+        move("withdrawn", user, entry, reason=_one_line(reason))

@@ -1,5 +1,6 @@
 """Registers bases, and takes in episodes and evaluation sets."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +23,9 @@ UploadT = TypeVar("UploadT", Dataset, EvaluationSet)
 def register_base(user: User, source: str, name: str = "", revision: str = "") -> Base:
     require(user, Role.OPERATOR, "register a model")
     source = source.strip()
-    if (folder := Path(source).expanduser()).is_dir():
+    if not f"{source}{name}{revision}".isprintable():
+        raise InputError("A model's source, name and revision must be plain text.")
+    if os.path.isdir(folder := Path(os.path.expanduser(source))) and source:
         source, name = str(folder.resolve()), name or folder.resolve().name
     checkpoint = find_checkpoint(source, revision.strip())
     return record_base(user, name.strip() or source, source, checkpoint.revision)
@@ -42,7 +45,7 @@ def record_base(user: User | None, name: str, source: str, revision: str) -> Bas
 
 
 def find_base(name: str) -> Base:
-    if base := Base.objects.filter(name=name).first():
+    if name.isprintable() and (base := Base.objects.filter(name=name).first()):
         return base
     raise InputError(
         f"No model called '{name}' is registered. "
@@ -52,6 +55,7 @@ def find_base(name: str) -> Base:
 
 
 def add_dataset(user: User | None, name: str, data: bytes, description: str = "") -> Dataset:
+    _may_upload(user)
     episodes = read_episodes(data)
     tasks = len({episode.task for episode in episodes})
     return _add(Dataset, user, name, data, description, tasks=tasks, episodes=len(episodes))
@@ -65,6 +69,7 @@ def add_evaluation_set(
     max_tokens: int = 256,
     min_tokens: int = 50,
 ) -> EvaluationSet:
+    _may_upload(user)
     if not 0 <= min_tokens < max_tokens <= MAX_ANSWER_TOKENS:
         message = f"This must be above the fewest tokens, and at most {MAX_ANSWER_TOKENS:,}."
         raise InputError(Problem(message, "max_tokens"))
@@ -74,12 +79,17 @@ def add_evaluation_set(
     )
 
 
+def _may_upload(user: User | None) -> None:
+    if user:
+        require(user, Role.AUTHOR, "upload data")
+
+
 def _add(
     model: type[UploadT], user: User | None, name: str, data: bytes, description: str, **fields: Any
 ) -> UploadT:
     """The same file and limits again give the version that already has them."""
-    if user:
-        require(user, Role.AUTHOR, "upload data")
+    if len(description) > 500 or not description.isprintable():
+        raise InputError(Problem("Use one line of at most 500 characters.", "description"))
     name = name.strip().lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,59}", name):
         message = "Use at most 60 letters, digits, '.', '_' and '-', with no spaces."
@@ -100,7 +110,7 @@ def _add(
 def find_upload(model: type[UploadT], reference: str) -> UploadT:
     """`name` is the newest version, and `name@2` the second."""
     name, _, version = reference.strip().lower().partition("@")
-    versions = list(model.objects.filter(name=name))
+    versions = list(model.objects.filter(name=name)) if name.isprintable() else []
     if found := next((u for u in versions if version in ("", str(u.version))), None):
         return found
     if versions:

@@ -22,7 +22,8 @@ class Metric:
 
 
 def _clean_ending(answer: Answer, min_tokens: int) -> bool:
-    return answer.ended and answer.tokens >= min_tokens and ends_at_sentence_end(answer.text)
+    long_enough = answer.tokens - answer.thought_tokens >= max(1, min_tokens)
+    return answer.ended and long_enough and ends_at_sentence_end(answer.text)
 
 
 METRICS = {

@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, ndtri
 
 from editor.evidence import Estimate
-from editor.intervals import mean_over_tasks, share_over_tasks
+from editor.intervals import clopper_pearson, mean_over_tasks
 from ledger.outcomes import Gain
 
 Values = NDArray[np.float64]
 Z = float(ndtri(0.975))
 RESAMPLES = 4000
+FEWEST_FOR_A_MEDIAN = 10
+"""With fewer tasks, the bootstrap's interval covers far less than it claims."""
 
 
 def paired_gain(arm: Values, other: Values) -> Gain:
@@ -42,10 +44,8 @@ def estimate(arm: Values, other: Values | None, statistic: str, share: bool) -> 
     if share and other is not None:
         return paired_gain(arm, other)
     if share:
-        found = share_over_tasks(arm, ones)
-        return Estimate(
-            **{k: 100 * v for k in ("value", "low", "high") if (v := getattr(found, k)) is not None}
-        )
+        ends = clopper_pearson(float(arm.mean()), len(arm))
+        return Estimate(value=100 * arm.mean(), low=100 * ends[0], high=100 * ends[1])
     other = np.zeros_like(arm) if other is None else other
     result = mean_over_tasks(arm - other, ones) if statistic == "mean" else _median(arm, other)
     # Tasks that all agree say nothing about the spread, and no interval is better than a point.
@@ -53,6 +53,8 @@ def estimate(arm: Values, other: Values | None, statistic: str, share: bool) -> 
 
 
 def _median(arm: Values, other: Values) -> Estimate:
+    if len(arm) < FEWEST_FOR_A_MEDIAN:
+        return Estimate(value=np.median(arm) - np.median(other))
     random = np.random.RandomState(0)
     picks = (random.randint(len(arm), size=len(arm)) for _ in range(RESAMPLES))
     low, high = np.quantile(

@@ -4,7 +4,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q, QuerySet
 
 from ledger.errors import Forbidden, NotFound
-from ledger.models import Entry, Role, State, User
+from ledger.models import Entry, Note, Role, State, User
 
 Visitor = User | AnonymousUser
 
@@ -28,7 +28,8 @@ def find_entry(name: str, among: QuerySet[Entry] | None = None) -> Entry:
 
 
 def owns(user: Visitor, entry: Entry) -> bool:
-    return isinstance(user, User) and user.is_author and entry.author_id == user.pk
+    mine = entry.author_id == user.pk and not entry.imported
+    return isinstance(user, User) and user.is_author and mine
 
 
 def require_owner(user: User, entry: Entry, action: str) -> None:
@@ -38,3 +39,22 @@ def require_owner(user: User, entry: Entry, action: str) -> None:
 
 def may_screen(user: Visitor, entry: Entry) -> bool:
     return owns(user, entry) or (isinstance(user, User) and user.is_reviewer)
+
+
+def is_alone() -> bool:
+    return User.objects.filter(is_active=True)[:2].count() == 1
+
+
+def may_review(user: Visitor, entry: Entry) -> bool:
+    return (
+        isinstance(user, User) and user.is_reviewer and (entry.author_id != user.pk or is_alone())
+    )
+
+
+def note_kinds(user: Visitor, entry: Entry) -> list[str]:
+    """What this person may add to the entry."""
+    if entry.is_draft or not isinstance(user, User):
+        return []
+    if user.is_author and entry.author_id == user.pk:
+        return [Note.Kind.NOTE, Note.Kind.CORRECTION]
+    return [Note.Kind.COMMENT] if user.is_reviewer else []

@@ -1,4 +1,4 @@
-"""Runs the site and a local worker for as long as a command needs them."""
+"""Runs the site and local workers for as long as a command needs them."""
 
 import signal
 import subprocess
@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import waitress
 
@@ -38,26 +39,30 @@ def site(host: str, port: int | None) -> str:
     return f"http://{host}:{getattr(server, 'effective_port', candidate)}"
 
 
-class LocalWorker:
-    """A worker that lives as long as this process: it stops when its standard input closes."""
+class LocalWorkers:
+    """One for each queue. They live as long as this process: each stops when its input closes."""
 
-    def __enter__(self) -> "LocalWorker":
-        self._start()
+    def __init__(self, *queues: str) -> None:
+        self.processes = {queue: _start_worker(queue) for queue in queues}
+
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            self.process.communicate(timeout=10)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
+        for process in self.processes.values():
+            try:
+                process.communicate(timeout=10)
+            except subprocess.TimeoutExpired:
+                process.kill()
 
     def keep_alive(self) -> None:
-        """Starts it again if it was killed, as the system does to one that runs out of memory."""
-        if (code := self.process.poll()) is None:
-            return
-        if code >= 0:
-            raise InputError(f"The worker stopped with status {code}. Its message is above.")
-        self._start()
+        """Restarts any that was killed, as the system does to one that runs out of memory."""
+        for queue, process in self.processes.items():
+            if (code := process.poll()) is None:
+                continue
+            if code > 0:
+                raise InputError(f"The worker stopped with status {code}. Its message is above.")
+            self.processes[queue] = _start_worker(queue)
 
     def tend(self) -> None:
         """Until Ctrl-C."""
@@ -66,18 +71,17 @@ class LocalWorker:
                 time.sleep(1)
                 self.keep_alive()
 
-    def _start(self) -> None:
-        # -P keeps the working directory, and any tasks.py in it, off the import path.
-        root = str(Path(__file__).resolve().parent.parent)
-        program = (
-            "import sys; sys.path.insert(0, sys.argv.pop(1)); from ledger.cli import main; main()"
-        )
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", program, root, "worker", "--attached"],
-            stdin=subprocess.PIPE,
-            stdout=sys.__stderr__,
-            start_new_session=True,
-        )
+
+def _start_worker(queue: str) -> subprocess.Popen[bytes]:
+    # -P keeps the working directory, and any tasks.py in it, off the import path.
+    root = str(Path(__file__).resolve().parent.parent)
+    program = "import sys; sys.path.insert(0, sys.argv.pop(1)); from ledger.cli import main; main()"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", program, root, "worker", "--attached", "--queue", queue],
+        stdin=subprocess.PIPE,
+        stdout=sys.__stderr__,
+        start_new_session=True,
+    )
 
 
 def stop_on_termination() -> None:

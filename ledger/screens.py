@@ -7,12 +7,13 @@ from django.utils import timezone
 
 from editor.adapter import WEIGHTS
 from editor.recipe import BASE, EDIT
-from ledger import blobs, chain, jobs, lifecycle
+from ledger import blobs, chain, jobs, rounds
 from ledger.errors import Conflict, Forbidden
 from ledger.metrics import RESULTS, TaskResult
 from ledger.models import ArmResult, Batch, Entry, Job, Screening, User
 from ledger.permissions import may_screen
 from ledger.sealed import Sealed, unseal
+from ledger.transitions import move
 
 TASK = "screen"
 
@@ -35,7 +36,7 @@ def start(user: User, entry: Entry) -> Batch:
         unseal(entry)
         batch = Batch(evaluation_set_id=entry.evaluation_set_id, job=jobs.enqueue(TASK, user))
         changes = [chain.created(batch), chain.created(Screening(batch=batch, entry=entry))]
-        lifecycle.move("sent to a screen", user, entry, *changes, batch=batch.pk)
+        move("sent to a screen", user, entry, *changes, batch=batch.pk)
     return batch
 
 
@@ -68,7 +69,7 @@ def complete(job: Job, runs: dict[str, ArmRun]) -> None:
             chain.updated(screening, outcome=outcome.model_dump(mode="json")),
             chain.updated(entry, verdict=outcome.verdict),
         ]
-        lifecycle.move("screened", None, entry, *changes, batch=batch.pk, verdict=outcome.verdict)
+        move("screened", None, entry, *changes, batch=batch.pk, verdict=outcome.verdict)
 
 
 def abandon(job: Job, error: str) -> None:
@@ -77,7 +78,11 @@ def abandon(job: Job, error: str) -> None:
         jobs.fail(job, error)
         chain.record("batch abandoned", None, None, chain.updated(batch, abandoned=error))
         for screening in batch.screenings.all():
-            lifecycle.move("returned to waiting", None, screening.entry, batch=batch.pk)
+            entry = screening.entry
+            carried = chain.updated(entry, round=rounds.current())
+            move("returned to waiting", None, entry, carried, batch=batch.pk)
+            # Its author may have filled its place in the quota meanwhile.
+            rounds.park_surplus(entry.author)
 
 
 def results_of(screening: Screening) -> dict[str, list[TaskResult]]:

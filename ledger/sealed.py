@@ -30,6 +30,8 @@ class SealedPlan(Saved):
     evaluation_set: FileReference
     max_tokens: int
     min_tokens: int
+    thinking: bool
+    """The template's thinking mode is on if the episodes have thoughts."""
     tasks: int
     """How many count toward the verdict."""
     excluded: list[str]

@@ -29,6 +29,7 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "ninja",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -48,12 +49,14 @@ TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
                 "ledger.templatetags.figures",
                 "django.contrib.humanize.templatetags.humanize",
             ],
             "context_processors": [
+                "ledger.pages.access.ledger_context",
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
@@ -101,7 +104,11 @@ LOGIN_REDIRECT_URL = "entries"
 _tag = hashlib.sha256(f"cookie:{SECRET_KEY}".encode()).hexdigest()[:8]
 SESSION_COOKIE_NAME = f"ledger_session_{_tag}"
 CSRF_COOKIE_NAME = f"ledger_csrf_{_tag}"
+CSRF_FAILURE_VIEW = "ledger.pages.middleware.not_sent"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 3000
+DATA_UPLOAD_MAX_NUMBER_FILES = 500
 
 USE_I18N = False
 TIME_ZONE = env.str("LEDGER_TIME_ZONE", "UTC")

@@ -1,5 +1,5 @@
-// Two conveniences of the draft form: removing a claim, and a warning before typed text is lost.
-let unsaved = false;
+// Warns before typed text is lost.
+let unsaved = document.querySelector("[data-guard=unsaved]") !== null;
 
 document.addEventListener("input", (event) => {
   if (event.target.closest("[data-guard]")) unsaved = true;
@@ -9,6 +9,21 @@ window.addEventListener("beforeunload", (event) => {
   if (unsaved) event.preventDefault();
 });
 
+// In the guided form, whatever refers to a row follows its name.
+document.addEventListener("input", ({ target }) => {
+  if (!target.dataset.names) return;
+  for (const label of document.querySelectorAll(`[data-name="${target.dataset.names}"]`)) {
+    label.textContent = target.value;
+  }
+});
+
+// Keeps empty filters out of an address that may be shared.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches("[data-tidy]")) return;
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+}, true);
+
+// Removes a claim.
 document.addEventListener("click", (event) => {
   const row = event.target.closest("[data-remove]")?.closest("fieldset");
   if (!row) return;

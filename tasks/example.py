@@ -1,18 +1,16 @@
 """Takes the example entry one step further each time, from wherever it was left."""
 
 from editor import example
-from editor.documents import read_yaml
 from editor.errors import InputError
 from ledger import accounts, builds, drafts, filing, screens
+from ledger.entry_files import read_draft
 from ledger.models import Entry, Job, State, Status
 
 ORIGIN = "example:wrap-up"
 
 
 def example_entry() -> Entry:
-    typed = read_yaml(example.ENTRY.read_text(encoding="utf-8")).parse(drafts.Typed)
-    recipe = example.RECIPE.read_text(encoding="utf-8")
-    typed = typed.model_copy(update={"recipe": recipe})
+    typed = read_draft(example.ENTRY, drafts.Typed())
     return drafts.create(accounts.first_operator(), typed, ORIGIN)
 
 

@@ -13,8 +13,8 @@ from django.db import DatabaseError, close_old_connections
 from django.utils import timezone
 
 from editor.errors import InputError
-from ledger import broker, builds, jobs, screens
-from ledger.models import Job, Worker
+from ledger import broker, builds, jobs, previews, screens
+from ledger.models import Job, Queue, Worker
 
 BEAT_SECONDS = 1
 IDLE_BEAT_SECONDS = 5
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 # Modules are named and not imported, so that a worker answers before torch has loaded.
 TASKS: dict[str, tuple[str, Callable[[Job, str], None]]] = {
     builds.TASK: ("tasks.building", builds.fail),
+    previews.TASK: ("tasks.previewing", jobs.fail),
     screens.TASK: ("tasks.screening", screens.abandon),
 }
 
@@ -51,12 +52,13 @@ class Running:
 
 
 class Runner:
-    def __init__(self) -> None:
+    def __init__(self, queue: str = Queue.BATCH) -> None:
+        self.queue = queue
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.running: Running | None = None
 
     def drain(self) -> None:
-        while job := jobs.claim(self.name):
+        while job := jobs.claim(self.name, self.queue):
             self.running = Running(job)
             try:
                 with suppress(jobs.LeaseLost):
@@ -65,15 +67,15 @@ class Runner:
                 self.running = None
 
     def beat(self) -> None:
-        Worker.objects.update_or_create(name=self.name, defaults={"seen_at": timezone.now()})
+        Worker(self.name, self.queue, timezone.now()).save()
         if running := self.running:
             try:
                 jobs.renew(running.job, running.stage, running.share, running.seconds_left)
             except jobs.LeaseLost:
                 running.lost = True
-        elif Job.objects.claimable().exists():
+        elif Job.objects.claimable(self.queue).exists():
             # Its wake-up was lost, or the worker that had it has died.
-            broker.wake()
+            broker.wake(self.queue)
 
     def beat_forever(self) -> None:
         last = -float("inf")

@@ -31,7 +31,7 @@ def run(job: Job, progress: Progress) -> None:
     answers = generate(
         base,
         {BASE: None} | {arm: Adapter.from_files(files) for arm, files in frozen.items()},
-        [base.chat.prompt(prompt.text) for prompt in prompts],
+        [base.chat.prompt(prompt.text, plan.thinking) for prompt in prompts],
         plan.max_tokens,
         lambda share: progress(STAGE, share),
     )

@@ -1,6 +1,15 @@
 """Steps of an entry's life, taken through the real service functions and a real job runner."""
 
-from ledger import builds, drafts, filing, materials, screens
+from pathlib import Path
+
+from django.core.files.storage import default_storage
+
+from editor.evidence import Answer
+from editor.prompts import read_prompts
+from ledger import blobs, builds, drafts, filing, jobs, materials, screens
+from ledger.dossier import Dossier
+from ledger.metrics import score
+from ledger.models import Entry, Queue
 from tests import tiny
 
 CLAIMS = [
@@ -42,9 +51,54 @@ def stock(operator, folder):
 def work(*records):
     from tasks.runner import Runner
 
-    Runner().drain()
+    for queue in Queue.values:
+        Runner(queue).drain()
     for record in records:
         record.refresh_from_db()
+
+
+def work_again(like):
+    """Ends every queued job at once: a build with the files of the entry `like`, which has the
+    same recipe, and a screen with the edit alone succeeding."""
+    source = Dossier(like)
+    while job := jobs.claim("quick"):
+        if job.task == builds.TASK:
+            arms = {arm: source.arm_files(arm) for arm in source.arms}
+            builds.complete(job, blobs.get(source.files.statistics), source.evidence, arms)
+            continue
+        served = {arm: source.arms[arm]["adapter_model.safetensors"] for arm in ("edit", "ctrl")}
+        runs = {}
+        for arm, weights in ({"base": source.evidence.base.fingerprint} | served).items():
+            answer = Answer(text="So.", tokens=9, ended=arm == "edit", degenerate="")
+            runs[arm] = screens.ArmRun(
+                weights, [score(p, answer, 2) for p in read_prompts(tiny.prompts())]
+            )
+        screens.complete(job, runs)
+
+
+def ready(author, like, **changes):
+    """Another built draft, without running the model again."""
+    entry = drafts.create(author, typed(**{"title": f"Idea {Entry.objects.count()}"} | changes))
+    builds.request(author, entry)
+    work_again(like)
+    return entry
+
+
+def waiting(author, like, count=1, **changes):
+    entries = [ready(author, like, **changes) for _ in range(count)]
+    for entry in entries:
+        filing.file(author, entry)
+    return entries
+
+
+def flip_a_byte(path, at=-1):
+    data = bytearray(Path(path).read_bytes())
+    data[at] ^= 1
+    Path(path).write_bytes(data)
+
+
+def stored(digest):
+    return default_storage.path(blobs.location(digest))
 
 
 def built(author, **changes):

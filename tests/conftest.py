@@ -44,6 +44,12 @@ def outsider(operator):
 
 
 @pytest.fixture
+def like(operator):
+    """A built draft, whose files `cast.ready` gives to others."""
+    return cast.built(operator, title="Pattern")
+
+
+@pytest.fixture
 def signed_in(client, author):
     client.force_login(author)
     return client

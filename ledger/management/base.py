@@ -40,7 +40,7 @@ class LedgerCommand(BaseCommand):
         try:
             self.execute(**options)
         except CommandError as error:
-            sys.exit(str(error))
+            sys.exit(printable(str(error)))
 
     def run(self, **options: Any) -> None:
         raise NotImplementedError

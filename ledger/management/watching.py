@@ -1,13 +1,18 @@
 """Follows a job on standard error until it ends."""
 
 import time
+from argparse import ArgumentParser
 from collections.abc import Callable
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from editor.errors import InputError
 from editor.progress import silent
-from ledger.models import Job
+from ledger.management.acting import EntryCommand
+from ledger.models import Entry, Job, User
+from ledger.processes import LocalWorkers, stop_on_termination
 from ledger.templatetags.figures import time_left
 
 
@@ -30,3 +35,23 @@ def watch(job: Job, meanwhile: Callable[[], None] = silent) -> None:
             time.sleep(0.2)
             meanwhile()
             job.refresh_from_db()
+
+
+class JobCommand(EntryCommand):
+    """Queues a job and waits for it, with a worker of its own if none is running."""
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--no-wait", action="store_true", help="only queue the job")
+
+    def start(self, user: User, entry: Entry) -> Job:
+        raise NotImplementedError
+
+    def act(self, user: User, entry: Entry, options: dict[str, Any]) -> str:
+        job = self.start(user, entry)
+        if job.is_open and not options["no_wait"]:
+            stop_on_termination()
+            with LocalWorkers(*[job.queue] * job.unattended) as workers:
+                watch(job, workers.keep_alive)
+        if job.error:
+            raise InputError(f"The {job.task} of {entry} failed. {job.error}")
+        return f"The {job.task} of {entry} is {job.status}. 'weightledger show {entry}' has more."

@@ -1,8 +1,10 @@
-from ledger.models.entries import Build, Entry, State, Verdict
+from ledger.models.entries import Build, Entry, Round, State, Verdict
 from ledger.models.events import Event, Ledger
-from ledger.models.jobs import Job, Status, Worker
+from ledger.models.imports import Original, SuppliedFile
+from ledger.models.jobs import Job, Preview, Queue, Status, Worker
 from ledger.models.materials import Base, Dataset, EvaluationSet, SavedStatistics
-from ledger.models.people import Role, SignInLink, User
+from ledger.models.people import Invitation, Receipt, Role, SignInAttempt, SignInLink, Token, User
+from ledger.models.remarks import Note, Review
 from ledger.models.screens import ArmResult, Batch, Screening
 
 __all__ = [
@@ -14,14 +16,25 @@ __all__ = [
     "Entry",
     "EvaluationSet",
     "Event",
+    "Invitation",
     "Job",
     "Ledger",
+    "Note",
+    "Original",
+    "Preview",
+    "Queue",
+    "Receipt",
+    "Review",
     "Role",
+    "Round",
     "SavedStatistics",
     "Screening",
+    "SignInAttempt",
     "SignInLink",
     "State",
     "Status",
+    "SuppliedFile",
+    "Token",
     "User",
     "Verdict",
     "Worker",

@@ -9,6 +9,10 @@ class State(models.TextChoices):
     PARKED = "parked"
     SCREENING = "screening"
     SCREENED = "screened"
+    CLOSED = "closed"
+    WITHDRAWN = "withdrawn"
+    RECORDED = "recorded"
+    """Imported, in a state that its file does not give."""
 
 
 class Verdict(models.TextChoices):
@@ -18,15 +22,43 @@ class Verdict(models.TextChoices):
     INCONCLUSIVE = "inconclusive"
 
 
+class Round(models.Model):
+    number = models.PositiveIntegerField(primary_key=True)
+    quota = models.PositiveIntegerField()
+    opened_by = models.ForeignKey("User", models.PROTECT, related_name="+")
+    opened_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("number",)
+
+    def __str__(self) -> str:
+        return f"round {self.number}"
+
+
+FILTERED = ("state", "verdict", "author", "byline", "base_name", "round", "set_name", "imported")
+
+
 class Entry(models.Model):
     """A draft holds what was typed, valid or not. Filing parses it into `sealed`."""
 
     slug = models.CharField(max_length=40, unique=True)
-    author = models.ForeignKey("User", models.PROTECT, related_name="entries")
+    author = models.ForeignKey("User", models.PROTECT, related_name="entries", db_index=False)
     state = models.CharField(max_length=12, choices=State, default=State.DRAFT)
     verdict = models.CharField(max_length=12, choices=Verdict, blank=True)
     origin = models.CharField(max_length=100, null=True, unique=True)
     """Set where making the entry a second time must find the first."""
+
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="clones")
+    round = models.ForeignKey(Round, models.PROTECT, null=True, related_name="+", db_index=False)
+    """The last round in which it waited, or in which it was parked."""
+    rank = models.IntegerField(default=0)
+    """Its place in its author's ranking. The lowest is kept longest."""
+    imported = models.BooleanField(default=False)
+
+    # Names, since an imported entry's author, base and evaluation set have no records here.
+    byline = models.CharField(max_length=200)
+    base_name = models.CharField(max_length=200, blank=True)
+    set_name = models.CharField(max_length=200, blank=True)
 
     title = models.CharField(max_length=200)
     hypothesis = models.TextField(blank=True)
@@ -42,15 +74,23 @@ class Entry(models.Model):
     seal = models.CharField(max_length=64, blank=True)
     sealed_at = models.DateTimeField(null=True)
     build = models.ForeignKey("Build", models.PROTECT, null=True, related_name="+")
-    base = models.ForeignKey("Base", models.PROTECT, null=True, related_name="+")
     evaluation_set = models.ForeignKey("EvaluationSet", models.PROTECT, null=True, related_name="+")
 
     class Meta:
         ordering = ("-id",)
+        # Rows are wide. These let lists and the board be answered without reading them.
+        indexes = (
+            models.Index(fields=["id", *FILTERED], name="entries_by_age"),
+            models.Index(fields=["title", "id", *FILTERED], name="entries_by_title"),
+            models.Index(
+                fields=["imported", "state", "author", "rank", "id"], name="entries_by_rank"
+            ),
+        )
         constraints = (
             models.CheckConstraint(
                 condition=models.Q(state=State.DRAFT, seal="")
-                | (~models.Q(state=State.DRAFT) & ~models.Q(seal="")),
+                | models.Q(imported=True, seal="")
+                | (~models.Q(state=State.DRAFT) & ~models.Q(seal="") & models.Q(imported=False)),
                 name="sealed_unless_draft",
             ),
         )
@@ -60,6 +100,10 @@ class Entry(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("entry", args=[self.slug])
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.state in (State.WAITING, State.PARKED) and not self.imported
 
     @property
     def is_draft(self) -> bool:

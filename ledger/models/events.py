@@ -4,11 +4,20 @@ from typing import Any
 
 from django.db import models
 
+GENESIS = "0" * 64
+
 
 class Ledger(models.Model):
     """The single row that every change locks, so changes happen one at a time."""
 
     prefix = models.CharField(max_length=16)
+    public = models.BooleanField(default=False)
+    numbered = models.PositiveIntegerField(default=0)
+    """The number in the last id that was given out."""
+    events = models.BigIntegerField(default=0)
+    head = models.CharField(max_length=64, default=GENESIS)
+
+    UNTRACKED = ("numbered", "events", "head")
 
     class Meta:
         constraints = (models.CheckConstraint(condition=models.Q(id=1), name="one_ledger"),)

@@ -6,6 +6,13 @@ from django.utils import timezone
 LEASE = timedelta(seconds=30)
 
 
+class Queue(models.TextChoices):
+    """What a page waits for has a queue of its own, so that no build holds it up."""
+
+    BATCH = "batch"
+    INTERACTIVE = "interactive"
+
+
 class Status(models.TextChoices):
     QUEUED = "queued"
     RUNNING = "running"
@@ -14,15 +21,16 @@ class Status(models.TextChoices):
 
 
 class JobQuerySet(models.QuerySet["Job"]):
-    def claimable(self) -> "JobQuerySet":
+    def claimable(self, queue: str) -> "JobQuerySet":
         lapsed = models.Q(status=Status.RUNNING, leased_until__lt=timezone.now())
-        return self.filter(models.Q(status=Status.QUEUED) | lapsed)
+        return self.filter(models.Q(status=Status.QUEUED) | lapsed, queue=queue)
 
 
 class Job(models.Model):
     """The truth about a piece of work. A Celery message only wakes a worker to look here."""
 
     task = models.CharField(max_length=40)
+    queue = models.CharField(max_length=12, choices=Queue, default=Queue.BATCH)
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
     requested_by = models.ForeignKey("User", models.PROTECT, related_name="+")
     attempts = models.PositiveIntegerField(default=0)
@@ -42,14 +50,26 @@ class Job(models.Model):
     def is_open(self) -> bool:
         return self.status in (Status.QUEUED, Status.RUNNING)
 
-
-class WorkerQuerySet(models.QuerySet["Worker"]):
-    def alive(self) -> "WorkerQuerySet":
-        return self.filter(seen_at__gt=timezone.now() - LEASE)
+    @property
+    def unattended(self) -> bool:
+        """Whether no living worker would take it."""
+        return not Worker.objects.filter(
+            queue=self.queue, seen_at__gt=timezone.now() - LEASE
+        ).exists()
 
 
 class Worker(models.Model):
     name = models.CharField(max_length=200, primary_key=True)
+    queue = models.CharField(max_length=12, choices=Queue)
     seen_at = models.DateTimeField()
 
-    objects = WorkerQuerySet.as_manager()
+
+class Preview(models.Model):
+    """A cache: what a recipe's position classes match in its episodes."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    job = models.OneToOneField(Job, models.CASCADE, related_name="preview")
+    recipe = models.TextField()
+    base = models.ForeignKey("Base", models.CASCADE, related_name="+")
+    dataset = models.ForeignKey("Dataset", models.CASCADE, related_name="+")
+    result = models.TextField(blank=True)

@@ -9,20 +9,20 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from editor import example
-from editor.describe import describe
 from editor.documents import Document
 from editor.errors import InputError, Problem
-from ledger import builds, drafts, filing
+from ledger import builds, drafts, filing, rounds
 from ledger.dossier import Dossier
 from ledger.errors import Conflict
 from ledger.metrics import METRICS
-from ledger.models import Entry, EvaluationSet, Role, Worker
-from ledger.pages.access import Request, entry_for
-from ledger.permissions import require, require_owner
+from ledger.models import Entry, EvaluationSet
+from ledger.pages import recipes
+from ledger.pages.access import Request, entry_for, for_authors, whole
+from ledger.permissions import require_owner
 from ledger.predictions import Claim, Plan
 from ledger.presenters.entry import page_context
 
-PROSE = ("title", "hypothesis", "recipe", "prediction")
+PROSE = ("title", "hypothesis", "prediction")
 NEW_CLAIM = {"arm": "edit", "metric": "clean_ending", "statistic": "mean", "versus": "base"}
 
 
@@ -30,6 +30,7 @@ def posted(data: QueryDict) -> dict[str, Any]:
     columns = {name: data.getlist(f"claim_{name}") for name in Claim.model_fields}
     rows = zip(*columns.values(), strict=False)
     return {name: data.get(name, "") for name in PROSE} | {
+        "recipe": recipes.typed_recipe(data),
         "claims": [dict(zip(columns, row, strict=True)) for row in rows],
         "plan": {name: data.get(f"plan_{name}", "") for name in Plan.model_fields},
     }
@@ -43,8 +44,8 @@ def template() -> dict[str, Any]:
     }
 
 
+@for_authors
 def edit(request: Request, slug: str = "") -> HttpResponse:
-    require(request.user, Role.AUTHOR, "write a draft")
     entry = entry_for(request, slug) if slug else None
     if entry:
         require_owner(request.user, entry, "edit")
@@ -56,10 +57,7 @@ def edit(request: Request, slug: str = "") -> HttpResponse:
     try:
         typed = Document(values).parse(drafts.Typed)
         if entry:
-            revision = request.POST.get("revision", "")
-            drafts.save(
-                request.user, entry, typed, int(revision[:9]) if revision.isdecimal() else 0
-            )
+            drafts.save(request.user, entry, typed, whole(request.POST.get("revision")))
         else:
             entry = drafts.create(request.user, typed)
     except InputError as error:
@@ -81,9 +79,12 @@ def edit(request: Request, slug: str = "") -> HttpResponse:
 def _form(
     request: Request, entry: Entry | None, values: dict[str, Any], error: InputError | None = None
 ) -> HttpResponse:
-    context = _recipe_check(values["recipe"]) | _choices()
+    context = (
+        recipes.editor_context(values["recipe"], request.session.get(recipes.GUIDED, False))
+        | _choices()
+    )
     context |= {"entry": entry, "values": values, "error": error}
-    context |= _build_panel(entry) if entry else {}
+    context |= page_context(Dossier(entry)) if entry else {}
     context["conflict"] = isinstance(error, Conflict)
     return render(request, "draft/form.html", context, status=400 if error else 200)
 
@@ -93,27 +94,12 @@ def _choices() -> dict[str, Any]:
     return {"metrics": METRICS, "evaluation_sets": sets}
 
 
-def _recipe_check(text: str) -> dict[str, Any]:
-    try:
-        resolved = drafts.resolve(text)
-    except InputError as error:
-        return {"recipe_problems": error.problems}
-    return {"resolved": resolved, "words": describe(resolved.recipe)}
-
-
-def _build_panel(entry: Entry) -> dict[str, Any]:
-    return page_context(Dossier(entry)) | {"workers": Worker.objects.alive()}
-
-
+@for_authors
 def build_panel(request: HttpRequest, slug: str) -> HttpResponse:
-    return render(request, "draft/build.html", _build_panel(entry_for(request, slug)))
+    return render(request, "draft/build.html", page_context(Dossier(entry_for(request, slug))))
 
 
-@require_POST
-def check_recipe(request: HttpRequest) -> HttpResponse:
-    return render(request, "draft/recipe_check.html", _recipe_check(request.POST.get("recipe", "")))
-
-
+@for_authors
 @require_POST
 def check_prediction(request: HttpRequest) -> HttpResponse:
     problems: tuple[Problem, ...] = ()
@@ -126,6 +112,7 @@ def check_prediction(request: HttpRequest) -> HttpResponse:
     return render(request, "draft/prediction_check.html", {"problems": problems, "claims": claims})
 
 
+@for_authors
 def claim_row(request: HttpRequest) -> HttpResponse:
     return render(request, "draft/claim.html", {"claim": NEW_CLAIM, "metrics": METRICS})
 
@@ -134,11 +121,14 @@ def file(request: Request, slug: str) -> HttpResponse:
     entry = entry_for(request, slug)
     drafts.require_draft(request.user, entry, "file")
     context: dict[str, Any] = {"entry": entry, "metrics": METRICS}
+    context["in_the_way"] = rounds.in_the_way(request.user)
     try:
         context["proposal"] = proposal = filing.propose(entry)
         context["claims"] = [(claim, None) for claim in proposal.sealed.claims]
         if request.method == "POST":
-            filing.file(request.user, entry, request.POST.get("seal", ""))
+            filing.file(
+                request.user, entry, request.POST.get("seal", ""), request.POST.get("park", "")
+            )
             messages.success(request, f"{entry} is filed and sealed.")
             return redirect(entry)
     except InputError as error:

@@ -1,79 +1,77 @@
-"""The list, the evidence page, and what can be done from it."""
+"""The evidence page, its downloads, and two entries side by side."""
 
 import io
-import zipfile
 
-from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST
+from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
 
-from ledger import lifecycle, screens
+from ledger import blobs, exports, permissions, rounds
 from ledger.dossier import Dossier
-from ledger.models import Worker
-from ledger.pages.access import Request, entry_for
-from ledger.permissions import may_screen, owns, visible
+from ledger.errors import NotFound
+from ledger.models import Entry, State, Verdict
+from ledger.pages.access import entry_for, public
+from ledger.presenters.differences import differences
 from ledger.presenters.entry import page_context
 
-PAGE_SIZE = 50
 
-
-def entry_list(request: HttpRequest) -> HttpResponse:
-    entries = visible(request.user).select_related("author", "base", "evaluation_set")
-    brief = entries.defer("hypothesis", "recipe", "prediction", "claims", "plan", "sealed")
-    page = Paginator(brief, PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "entries.html", {"page": page})
-
-
+@public
 def evidence(request: HttpRequest, slug: str) -> HttpResponse:
-    entry = entry_for(request, slug)
+    return evidence_page(request, entry_for(request, slug))
+
+
+def evidence_page(request: HttpRequest, entry: Entry, status: int = 200) -> HttpResponse:
+    user, reviewable = request.user, entry.state == State.SCREENED and not entry.imported
     context = page_context(Dossier(entry)) | {
-        "owner": owns(request.user, entry),
-        "may_screen": may_screen(request.user, entry),
-        "workers": Worker.objects.alive(),
+        "owner": permissions.owns(user, entry),
+        "may_screen": entry.is_ranked and permissions.may_screen(user, entry),
+        "may_review": reviewable and permissions.may_review(user, entry),
+        "note_kinds": permissions.note_kinds(user, entry),
+        "sits_out": entry.state == State.PARKED and rounds.must_sit_out(entry, rounds.current()),
+        "verdicts": Verdict.values,
     }
-    return render(request, "entry/page.html", context)
+    return render(request, "entry/page.html", context, status=status)
 
 
+@public
 def progress(request: HttpRequest, slug: str) -> HttpResponse:
     entry = entry_for(request, slug)
     job = Dossier(entry).open_job
     if not job or str(job.pk) != request.GET.get("job"):
         return HttpResponseClientRefresh()
-    context = {"entry": entry, "job": job, "workers": Worker.objects.alive()}
-    return render(request, "entry/progress.html", context)
+    return render(request, "entry/progress.html", {"entry": entry, "job": job})
 
 
-def download(request: HttpRequest, slug: str, arm: str) -> FileResponse:
-    entry = entry_for(request, slug)
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as folder:
-        for name, data in Dossier(entry).arm_files(arm).items():
-            folder.writestr(f"{entry}-{arm}/{name}", data)
-    archive.seek(0)
-    return FileResponse(archive, as_attachment=True, filename=f"{entry}-{arm}.zip")
+@public
+def download(request: HttpRequest, slug: str, arm: str = "") -> FileResponse:
+    """One arm's PEFT folder, or the whole export."""
+    dossier = Dossier(entry_for(request, slug))
+    name = f"{dossier.entry}-{arm}" if arm else dossier.entry.slug
+    files = exports.arm_files(dossier, arm) if arm else exports.entry_files(dossier)
+    return FileResponse(exports.zipped(files, name), as_attachment=True, filename=f"{name}.zip")
 
 
-@require_POST
-def park(request: Request, slug: str) -> HttpResponse:
-    entry = entry_for(request, slug)
-    lifecycle.park(request.user, entry, request.POST.get("reason", ""))
-    messages.success(request, f"{entry} is parked. Its seal and its frozen copy are kept.")
-    return redirect(entry)
+@public
+def supplied(request: HttpRequest, slug: str, digest: str) -> FileResponse:
+    dossier = Dossier(entry_for(request, slug))
+    if not dossier.reading or digest not in dossier.supplied:
+        raise NotFound(f"No such file was supplied for {dossier.entry}.")
+    name = next(claimed.path for claimed in dossier.reading.files if claimed.sha256 == digest)
+    file = io.BytesIO(blobs.get(digest))
+    return FileResponse(
+        file, as_attachment=True, filename=name or digest, content_type="application/octet-stream"
+    )
 
 
-@require_POST
-def resubmit(request: Request, slug: str) -> HttpResponse:
-    entry = entry_for(request, slug)
-    lifecycle.resubmit(request.user, entry)
-    messages.success(request, f"{entry} is waiting again, with the same seal.")
-    return redirect(entry)
-
-
-@require_POST
-def screen(request: Request, slug: str) -> HttpResponse:
-    entry = entry_for(request, slug)
-    screens.start(request.user, entry)
-    return redirect(entry)
+@public
+def compare(request: HttpRequest) -> HttpResponse:
+    names = [request.GET.get(side, "") for side in "ab"]
+    context: dict[str, object] = {}
+    if all(names):
+        try:
+            first, second = (Dossier(entry_for(request, name)) for name in names)
+            context["sides"] = [page_context(first), page_context(second)]
+            context["lines"] = differences(first.text.recipe, second.text.recipe)
+        except NotFound as error:
+            context["problems"] = error.problems
+    return render(request, "compare.html", context, status=404 if "problems" in context else 200)

@@ -83,7 +83,10 @@ def data(request: Request) -> HttpResponse:
 
 
 def download(request: HttpRequest, model: type[Upload], pk: int) -> FileResponse:
-    upload = get_object_or_404(model, pk=pk)
+    return as_attachment(get_object_or_404(model, pk=pk))
+
+
+def as_attachment(upload: Upload) -> FileResponse:
     file = io.BytesIO(materials.contents(upload))
     return FileResponse(file, as_attachment=True, filename=f"{upload.name}.jsonl")
 

@@ -13,6 +13,7 @@ from ledger.presenters import plots
 from ledger.presenters.cautions import cautions
 
 Row = dict[str, Any]
+OTHER_PURPOSE = "other doses, only pre-tested"
 PURPOSES = {
     BASE: "the unedited model",
     EDIT: "the change itself",
@@ -42,7 +43,7 @@ class BuildView:
             rows.append(
                 {
                     "name": arm,
-                    "purpose": PURPOSES.get(arm, "other doses, only pre-tested"),
+                    "purpose": PURPOSES.get(arm, OTHER_PURPOSE),
                     "doses": doses,
                     "check": self.evidence.checks[arm],
                     "effect": classes[SHOULD_FIRE].watched[pretest.effect_token],

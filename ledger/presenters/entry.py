@@ -4,6 +4,7 @@ from typing import Any
 
 from ledger.dossier import Dossier
 from ledger.metrics import METRICS
+from ledger.models import Note
 from ledger.presenters.build import BuildView
 from ledger.presenters.result import ResultView
 
@@ -21,4 +22,5 @@ def page_context(dossier: Dossier) -> dict[str, Any]:
         "result": sealed and outcome and ResultView(dossier, sealed.plan, outcome),
         "claims": list(zip(claims, scores, strict=True)),
         "metrics": METRICS,
+        "corrections": [note for note in dossier.notes if note.kind == Note.Kind.CORRECTION],
     }

@@ -38,10 +38,17 @@ def as_text(dossier: Dossier) -> str:
             f"damage {number(arm['damage'] and arm['damage'].value, '2')}"
             for arm in built.arms
         ] + built.cautions
+    if dossier.reading:
+        sections = {"As recorded elsewhere": [entry.original.text]}
+    if review := dossier.review:
+        sections["Review"] = [f"{review.verdict}, by {review.reviewer}. {review.reason}"]
+    sections["Notes"] = [
+        f"{moment(n.created_at)}  {n.kind} by {n.author}: {n.text}" for n in dossier.notes
+    ]
     sections["History"] = [f"{moment(e.time)}  {e.kind}  {e.actor}".strip() for e in dossier.events]
     head = [
         f"{entry}  {text.title}",
-        f"By {entry.author}. State: {entry.state}. Verdict: {entry.verdict or 'none'}.",
+        f"By {entry.byline}. State: {entry.state}. Verdict: {entry.verdict or 'none'}.",
         f"Seal: {entry.seal or 'none'}",
         dossier.sentence,
     ]

@@ -44,6 +44,11 @@ def number(value: float | None, style: str = "3") -> str:
 
 
 @register.filter
+def signed(value: float) -> str:
+    return f"{value:+.10g}".replace("-", MINUS) if value else "0"
+
+
+@register.filter
 def interval(found: Estimate | None, style: str = "3") -> str:
     if not found or found.low is None:
         return "no interval"
@@ -88,6 +93,12 @@ def markdown(text: str) -> SafeString:
 @register.filter
 def item(mapping: Any, key: Any) -> Any:
     return mapping.get(key) if mapping else None
+
+
+@register.filter
+def pairs(mapping: Any) -> Any:
+    """A template's `x.items` would find a user's key called "items" before the method."""
+    return mapping.items() if mapping else ()
 
 
 @register.filter

@@ -3,7 +3,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.programs import need
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=40_000)
 
 
 @pytest.fixture
@@ -21,5 +21,6 @@ def page(browser):
     page, errors = browser.new_page(), []
     page.on("pageerror", lambda error: errors.append(error))
     page.on("console", lambda note: "Content Security" in note.text and errors.append(note.text))
+    page.set_default_timeout(20_000)
     yield page
     assert errors == []

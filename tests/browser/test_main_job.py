@@ -31,7 +31,7 @@ def test_from_sign_in_to_the_evidence_page(page, install, tiny_folder):
     upload(page, "#episodes", tiny.episodes(), "Upload episodes")
     upload(page, "#tasks", tiny.prompts(), "Upload an evaluation set")
 
-    page.get_by_role("link", name="New draft").click()
+    page.get_by_role("link", name="New draft", exact=True).click()
     page.get_by_label("Title").fill("Stop sooner")
     page.get_by_label("Hypothesis").fill("It rambles.")
     page.get_by_label("Recipe, in YAML").fill(tiny.RECIPE.replace("fires_on", "fire_on"))

@@ -4,25 +4,17 @@ from itertools import pairwise
 
 import pytest
 import rfc8785
-from django.core.files.storage import default_storage
 
 from editor.errors import InputError
-from ledger import blobs, builds, drafts, filing, lifecycle, materials, screens
+from ledger import builds, drafts, filing, lifecycle, materials, screens
 from ledger.dossier import Dossier
 from ledger.errors import Conflict, Damaged, Forbidden
 from ledger.models import Entry, Event, Job, SavedStatistics
+from ledger.presenters.document import as_json
 from tests import cast, tiny
 
 WEIGHTS = "adapter_model.safetensors"
 LOWER_DOSE = tiny.RECIPE.replace("0.5", "0.25")
-
-
-def flip_a_byte(digest):
-    with open(default_storage.path(blobs.location(digest)), "r+b") as file:
-        file.seek(-1, 2)
-        last = file.read(1)
-        file.seek(-1, 2)
-        file.write(bytes([last[0] ^ 1]))
 
 
 def test_the_seal_is_the_hash_of_the_canonical_document(author):
@@ -123,7 +115,7 @@ def test_a_draft_cannot_be_screened(author):
 
 def test_a_damaged_frozen_file_abandons_the_batch(author):
     entry = cast.filed(author)
-    flip_a_byte(entry.build.arms["ctrl"][WEIGHTS])
+    cast.flip_a_byte(cast.stored(entry.build.arms["ctrl"][WEIGHTS]))
     batch = screens.start(author, entry)
     cast.work(entry, batch)
     assert (entry.state, entry.verdict, batch.results.count()) == ("waiting", "", 0)
@@ -143,7 +135,7 @@ def test_an_altered_sealed_text_is_never_shown(author):
     entry = cast.filed(author)
     Entry.objects.update(sealed=entry.sealed.replace("rambles", "stops"))
     with pytest.raises(Damaged, match="differs from its seal"):
-        Dossier(Entry.objects.get()).as_json()
+        as_json(Dossier(Entry.objects.get()))
 
 
 def test_tasks_that_the_episodes_hold_never_count(author):
@@ -162,3 +154,16 @@ def test_every_change_is_a_link_of_one_chain(author):
     for earlier, event in pairwise(Event.objects.all()):
         assert json.loads(event.body)["previous"] == earlier.hash
         assert hashlib.sha256(event.body.encode()).hexdigest() == event.hash
+
+
+def test_new_weights_in_a_folder_make_a_build_stale(operator, tmp_path):
+    materials.register_base(operator, str(tiny.save_model(tmp_path / "mine")))
+    entry = cast.built(operator, recipe=tiny.RECIPE.replace("model: tiny", "model: mine"))
+    tiny.save_model(tmp_path / "mine", seed=1)
+    assert builds.current(entry) is None
+
+
+def test_a_plan_that_could_never_run_is_not_sealed(author):
+    materials.add_evaluation_set(author, "tiny", tiny.prompts(), max_tokens=600)
+    with pytest.raises(InputError, match="more than the model's 512 tokens"):
+        cast.filed(author)

@@ -6,7 +6,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from ledger import accounts, builds, drafts, lifecycle, materials
+from ledger import builds, credentials, drafts, lifecycle, materials
 from ledger.dossier import Dossier
 from ledger.models import Base, Dataset, Entry, SignInLink
 from tests import cast, tiny
@@ -44,7 +44,7 @@ def test_no_account_starts_with_a_password(operator, author):
 
 
 def test_a_link_signs_in_once_and_only_to_this_site(client, author):
-    link = accounts.sign_in_path(author)
+    link = credentials.sign_in_path(author)
     assert client.get(f"{link}?next=//elsewhere.example/").url == "/"
     assert client.get("/").status_code == 200
     client.logout()
@@ -52,7 +52,7 @@ def test_a_link_signs_in_once_and_only_to_this_site(client, author):
 
 
 def test_a_link_expires(client, author):
-    link = accounts.sign_in_path(author)
+    link = credentials.sign_in_path(author)
     SignInLink.objects.update(expires_at=timezone.now())
     assert client.get(link).url == "/sign-in/"
 
@@ -183,4 +183,16 @@ def test_a_download_is_the_frozen_folder(signed_in, author):
         io.BytesIO(signed_in.get(f"/entries/{entry}/arms/ctrl.zip").getvalue())
     )
     found = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+    assert entry.seal.encode() in found.pop("README.md")
     assert found == Dossier(entry).arm_files("ctrl")
+
+
+def test_names_that_a_dict_also_has_are_only_names(signed_in, author):
+    recipe = tiny.RECIPE.replace("  end:", "  items:").replace("toward: end", "toward: items")
+    entry = cast.built(author, recipe=recipe + "arms: {items: {items: 0.1}}")
+    assert "items against the base" in text(signed_in.get(f"/entries/{entry}/"))
+
+
+def test_what_was_typed_outlives_the_sign_in(client, author):
+    assert "with care" in text(client.post("/drafts/new/", form()))
+    assert not Entry.objects.exists()

@@ -31,7 +31,7 @@ def results(hits, tasks):
 def plan(tasks):
     file = FileReference(name="set", sha256="")
     return SealedPlan(
-        evaluation_set=file, max_tokens=9, min_tokens=1, tasks=tasks, excluded=[],
+        evaluation_set=file, max_tokens=9, min_tokens=1, thinking=False, tasks=tasks, excluded=[],
         metric="clean_ending", smallest_gain=10, controls=["ctrl"],
     )  # fmt: skip
 
@@ -102,7 +102,7 @@ def test_claims_are_scored_by_their_point_estimates():
 
 
 def test_a_median_is_compared_with_a_median():
-    found = estimate(np.array([1.0, 2, 90]), np.array([5.0, 5, 5]), "median", share=False)
+    found = estimate(np.array([1.0, 2, 90] * 4), np.full(12, 5.0), "median", share=False)
     assert found.low <= found.value == -3 <= found.high
 
 
@@ -149,3 +149,11 @@ def test_a_clean_ending(text, tokens, ended, clean):
 )
 def test_numbers_are_written_plainly(value, style, text):
     assert number(value, style) == text
+
+
+def test_one_arms_share_has_the_exact_interval():
+    found, exact = (
+        estimate(np.array([1.0, 1, 1, 0]), None, "mean", True),
+        binomtest(3, 4).proportion_ci(),
+    )
+    assert (found.low, found.high) == pytest.approx((100 * exact.low, 100 * exact.high))

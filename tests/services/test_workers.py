@@ -1,5 +1,6 @@
 """Real workers, on each broker and database."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -10,8 +11,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 from redis import Redis
 
+from tests import cast, tiny
 from tests.programs import ROOT, Install, free_port, postgres, redis, wait_for
 
 
@@ -37,10 +40,12 @@ def test_a_job_outlasts_a_broker_that_was_down(install, tiny_folder):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "killed"])
 def test_the_site_leaves_no_worker_behind(install, how):
     site, _ = install.start("serve", "--port", free_port())
-    (worker,) = wait_for(psutil.Process(site.pid).children)
+    workers = wait_for(psutil.Process(site.pid).children)
     site.send_signal(how)
     assert site.wait(20) == (0 if how == signal.SIGINT else -how)
-    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE, 20)
+    wait_for(
+        lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers), 20
+    )
 
 
 def test_the_wheel_works_beside_a_strangers_modules(tmp_path, tiny_folder):
@@ -74,3 +79,25 @@ def test_the_wheel_works_beside_a_strangers_modules(tmp_path, tiny_folder):
         assert install.finished_build()["status"] == "done"
         for path, expected in (("", b"Sign in"), ("static/ledger.css", b"--paper")):
             assert expected in urllib.request.urlopen(site["url"] + path).read()
+
+
+def test_commands_take_an_entry_from_a_file_to_a_verdict(install, tiny_folder, tmp_path):
+    install.call(f"cast.stock(me, {str(tiny_folder)!r})")
+    (tmp_path / "recipe.yaml").write_text(tiny.RECIPE)
+    (tmp_path / "entry.yaml").write_text(
+        yaml.safe_dump(cast.typed(recipe="recipe.yaml").model_dump())
+    )
+    assert install.json("draft", tmp_path / "entry.yaml")["id"] == "lab-0001"
+    steps = ("build", "file", "park", "resubmit", "screen")
+    states = [install.json(step, "lab-0001")["state"] for step in steps]
+    assert states == ["draft", "waiting", "parked", "waiting", "screened"]
+    assert install.json("verify")["ok"]
+
+
+def test_races_verification_and_search_hold_on_postgresql():
+    files = [f"tests/ledger/test_{name}.py" for name in ("races", "verify", "listing", "rounds")]
+    with postgres() as database:
+        env = os.environ | {"TEST_DATABASE_URL": database}
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
+        done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-4000:]

@@ -1,15 +1,14 @@
-import threading
 from argparse import ArgumentParser
-from contextlib import suppress
 from typing import Any
 
-from ledger import accounts
+from ledger import accounts, credentials
 from ledger.management.base import LedgerCommand
-from ledger.processes import LocalWorker, site, stop_on_termination
+from ledger.models import Queue
+from ledger.processes import LocalWorkers, site, stop_on_termination
 
 
 class Command(LedgerCommand):
-    help = "Run the site and a local worker."
+    help = "Run the site and local workers."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=int, help="default: the first free one from 8000")
@@ -23,11 +22,8 @@ class Command(LedgerCommand):
         text, link = f"The ledger is at {address}/. Ctrl-C stops it.", None
         # Once there is a password, no secret needs to be left in a log.
         if not operator.has_usable_password():
-            link = address + accounts.sign_in_path(operator)
+            link = address + credentials.sign_in_path(operator)
             text += f"\nSign in with this link, which works once: {link}"
-        with suppress(KeyboardInterrupt):
+        with LocalWorkers(*([] if options["no_worker"] else Queue.values)) as workers:
             self.answer({"url": f"{address}/", "link": link}, text)
-            if options["no_worker"]:
-                threading.Event().wait()
-            with LocalWorker() as worker:
-                worker.tend()
+            workers.tend()

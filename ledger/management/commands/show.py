@@ -4,6 +4,7 @@ from typing import Any
 from ledger.dossier import Dossier
 from ledger.management.base import LedgerCommand
 from ledger.permissions import find_entry
+from ledger.presenters.document import as_json
 from ledger.presenters.plain_text import as_text
 
 
@@ -15,4 +16,4 @@ class Command(LedgerCommand):
 
     def run(self, **options: Any) -> None:
         dossier = Dossier(find_entry(options["id"]))
-        self.answer(dossier.as_json(), as_text(dossier))
+        self.answer(as_json(dossier), as_text(dossier))

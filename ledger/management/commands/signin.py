@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from ledger import accounts
+from ledger import accounts, credentials
 from ledger.management.base import LedgerCommand
 from ledger.models import Role
 
@@ -17,8 +17,8 @@ class Command(LedgerCommand):
     def run(self, **options: Any) -> None:
         name = options["name"]
         if options["new"]:
-            user = accounts.add_member(name or "", Role[options["new"].upper()])
+            user = accounts.add_member(name or "", accounts.role_named(options["new"]))
         else:
             user = accounts.find_member(name)
-        link = options["url"].rstrip("/") + accounts.sign_in_path(user)
+        link = options["url"].rstrip("/") + credentials.sign_in_path(user)
         self.answer({"name": user.username, "link": link}, link)

@@ -2,11 +2,12 @@ from argparse import ArgumentParser
 from typing import Any
 from urllib.parse import urlencode
 
-from ledger import accounts
+from ledger import credentials
 from ledger.dossier import Dossier
 from ledger.management.base import LedgerCommand
 from ledger.management.watching import watch
-from ledger.processes import LocalWorker, site, stop_on_termination
+from ledger.models import Queue
+from ledger.processes import LocalWorkers, site, stop_on_termination
 from tasks.example import example_entry, next_job
 
 
@@ -25,12 +26,12 @@ class Command(LedgerCommand):
         if not options["no_serve"]:
             address = site("127.0.0.1", options["port"])
             query = urlencode({"next": entry.get_absolute_url()})
-            link = f"{address}{accounts.sign_in_path(entry.author)}?{query}"
+            link = f"{address}{credentials.sign_in_path(entry.author)}?{query}"
             self.say(f"Watch the example with this sign-in link, which works once:\n\n  {link}\n")
-        with LocalWorker() as worker:
+        with LocalWorkers(*([Queue.BATCH] if options["no_serve"] else Queue.values)) as workers:
             job = None
             while job := next_job(entry, job):
-                watch(job, worker.keep_alive)
+                watch(job, workers.keep_alive)
             dossier = Dossier(entry)
             summary = {"id": entry.slug, "state": entry.state, "verdict": entry.verdict or None}
             self.answer(
@@ -39,4 +40,4 @@ class Command(LedgerCommand):
             )
             if not options["no_serve"]:
                 self.say(f"\nThe ledger stays at {address}/ until Ctrl-C.")
-                worker.tend()
+                workers.tend()

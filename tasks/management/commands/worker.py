@@ -8,9 +8,11 @@ from typing import Any
 
 from celery import signals
 from django.db import close_old_connections
+from kombu.transport.sqlalchemy import Transport
 
-from ledger.broker import WAKE, celery_app
+from ledger.broker import WAKE, celery_app, queue_name
 from ledger.management.base import LedgerCommand
+from ledger.models import Queue
 from tasks.allocator import reuse_freed_memory
 from tasks.runner import Runner
 
@@ -19,6 +21,12 @@ class Command(LedgerCommand):
     help = "Run a worker alone."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--queue",
+            choices=Queue.values,
+            default=Queue.BATCH,
+            help="batch (the default) builds and screens; interactive serves previews",
+        )
         parser.add_argument("--attached", action="store_true", help=SUPPRESS)
 
     def run(self, **options: Any) -> None:
@@ -26,7 +34,7 @@ class Command(LedgerCommand):
         # In a container the user is root, and Celery then advises an option that this lacks.
         warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
         reuse_freed_memory()
-        runner, app, stop = Runner(), celery_app(), threading.Event()
+        runner, app, stop = Runner(options["queue"]), celery_app(), threading.Event()
 
         @app.task(name=WAKE)
         def work() -> None:
@@ -52,6 +60,8 @@ class Command(LedgerCommand):
         threads = [runner.beat_forever, leave_when_told]
         for target in threads + [stop_with_parent] * options["attached"]:
             threading.Thread(target=target, daemon=True).start()
+        # The serverless broker is polled, and a page may be waiting.
+        Transport.polling_interval = 0.2 if runner.queue == Queue.INTERACTIVE else 1
         signals.setup_logging.connect(lambda **_: None, weak=False)
         signals.worker_ready.connect(take_signals)
         if not options["attached"]:
@@ -60,4 +70,4 @@ class Command(LedgerCommand):
         quiet = dict.fromkeys(
             ("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True
         )
-        app.Worker(pool="solo", concurrency=1, **quiet).start()
+        app.Worker(pool="solo", queues=[queue_name(runner.queue)], concurrency=1, **quiet).start()

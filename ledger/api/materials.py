@@ -1,0 +1,95 @@
+"""Uploads. Each is known by its content, so sending one again adds nothing."""
+
+from typing import Any
+
+from django.forms.models import model_to_dict
+from django.http import FileResponse
+from ninja import File, Form, Router, UploadedFile
+
+from editor.documents import Schema
+from editor.jsonl import MAX_BYTES
+from ledger import imports, materials
+from ledger.api.entries import Summary, whole_entry
+from ledger.drafts import Line
+from ledger.models import Base, Dataset, EvaluationSet
+from ledger.models.materials import Upload
+from ledger.pages import materials as pages
+from ledger.pages.access import Request, entry_for
+
+router = Router()
+
+
+class NewBase(Schema):
+    source: Line
+    name: Line = ""
+    revision: Line = ""
+
+
+def _upload(upload: Upload) -> dict[str, Any]:
+    return model_to_dict(upload, exclude=["id", "uploaded_by", "file"]) | {"sha256": upload.file}
+
+
+@router.get("/episodes")
+def list_episodes(request: Request) -> list[dict[str, Any]]:
+    return [*map(_upload, Dataset.objects.all())]
+
+
+@router.post("/episodes")
+def upload_episodes(
+    request: Request, file: File[UploadedFile], name: Form[str], description: Form[str] = ""
+) -> dict[str, Any]:
+    return _upload(materials.add_dataset(request.user, name, file.read(MAX_BYTES + 1), description))
+
+
+@router.get("/episodes/{name}")
+def download_episodes(request: Request, name: str) -> FileResponse:
+    return pages.as_attachment(materials.find_upload(Dataset, name))
+
+
+@router.get("/evaluation-sets")
+def list_evaluation_sets(request: Request) -> list[dict[str, Any]]:
+    return [*map(_upload, EvaluationSet.objects.all())]
+
+
+@router.post("/evaluation-sets")
+def upload_evaluation_set(
+    request: Request,
+    file: File[UploadedFile],
+    name: Form[str],
+    description: Form[str] = "",
+    max_tokens: Form[int] = 256,
+    min_tokens: Form[int] = 50,
+) -> dict[str, Any]:
+    data = file.read(MAX_BYTES + 1)
+    return _upload(
+        materials.add_evaluation_set(request.user, name, data, description, max_tokens, min_tokens)
+    )
+
+
+@router.get("/evaluation-sets/{name}")
+def download_evaluation_set(request: Request, name: str) -> FileResponse:
+    return pages.as_attachment(materials.find_upload(EvaluationSet, name))
+
+
+@router.get("/models")
+def list_models(request: Request) -> list[dict[str, Any]]:
+    return [dict(base) for base in Base.objects.values("name", "source", "revision")]
+
+
+@router.post("/models")
+def register_model(request: Request, body: NewBase) -> dict[str, Any]:
+    base = materials.register_base(request.user, **body.model_dump())
+    return model_to_dict(base, ["name", "source", "revision"])
+
+
+@router.post("/imports")
+def import_entries(request: Request, files: File[list[UploadedFile]]) -> list[dict[str, Any]]:
+    named = ((file.name or "", file.read(imports.MAX_BYTES + 1)) for file in files)
+    return [vars(outcome) for outcome in imports.import_files(request.user, named)]
+
+
+@router.post("/entries/{id}/supplied", response=Summary)
+def supply_file(request: Request, id: str, file: File[UploadedFile]) -> Any:
+    entry = entry_for(request, id)
+    imports.supply(request.user, entry, file.read(MAX_BYTES + 1))
+    return whole_entry(entry)

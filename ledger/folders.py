@@ -1,0 +1,117 @@
+"""Exported folders: writing one with its list of hashes, and checking one with no ledger."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from editor.adapter import write_files
+from editor.errors import InputError
+from editor.hashing import canonical, sha256
+from ledger.verification import Report
+
+MANIFEST = "SHA256SUMS"
+LINE = re.compile(rb"([0-9a-f]{64})  ([!-~]+)")
+
+Named = Iterable[tuple[str, bytes]]
+
+
+def with_manifest(files: Named) -> Iterator[tuple[str, bytes]]:
+    """The files, and then their hashes as `sha256sum -c` reads them."""
+    hashes = {}
+    for name, data in files:
+        hashes[name] = sha256(data)
+        yield name, data
+    yield MANIFEST, _manifest(hashes)
+
+
+def _manifest(hashes: dict[str, str]) -> bytes:
+    return "".join(f"{digest}  {name}\n" for name, digest in sorted(hashes.items())).encode()
+
+
+def write_folder(files: Named, target: Path) -> str:
+    """Overwrites nothing, and moves the files in once all are written. Gives the folder's hash."""
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+        if any(target.iterdir()):
+            raise InputError(f"{target} is not empty. Name a new or an empty folder.")
+        with tempfile.TemporaryDirectory(dir=target) as staging:
+            for name, data in files:
+                write_files({name: data}, Path(staging))
+            for path in list(Path(staging).iterdir()):
+                os.replace(path, target / path.name)
+    except OSError as error:
+        raise InputError(f"Cannot write to {target}: {error.strerror}.") from None
+    return sha256((target / MANIFEST).read_bytes())
+
+
+def verify_folder(folder: Path, kept_hash: str = "") -> Report:
+    """`kept_hash` is the folder's hash as `export` printed it."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    try:
+        found = dict(_hash_files(folder))
+        if not found.pop(MANIFEST, None):
+            return Report("", problems=[f"{MANIFEST} is missing, so this is no whole export."])
+        manifest = (folder / MANIFEST).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    report = Report(sha256(manifest), {"files": len(found), "seals": 0})
+    listed = {name.decode(): digest.decode() for digest, name in LINE.findall(manifest)}
+    if _manifest(listed) != manifest or not listed:
+        report.problems.append(f"{MANIFEST} is not as it was written.")
+    if kept_hash not in ("", report.head):
+        report.problems.append(
+            f"{MANIFEST} does not have the hash {kept_hash}: the folder was rewritten."
+        )
+    for name in sorted(listed.keys() | found.keys()):
+        if name not in found:
+            report.problems.append(f"{name} is in {MANIFEST}, and missing.")
+        elif name not in listed:
+            report.problems.append(f"{name} is not in {MANIFEST}.")
+        elif found[name] != listed[name]:
+            report.problems.append(f"{name} differs from its hash in {MANIFEST}.")
+        elif name.endswith("entry.json") and found[name]:
+            report.problems += _against_seal(folder, name.removesuffix("entry.json"), found, report)
+    return report
+
+
+def _hash_files(folder: Path) -> Iterator[tuple[str, str]]:
+    """A link or a device gets no hash, and is never opened."""
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder).as_posix()
+        if path.is_symlink() or not (path.is_file() or path.is_dir()):
+            yield name, ""
+        elif path.is_file():
+            with path.open("rb") as file:
+                yield name, hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _against_seal(folder: Path, prefix: str, found: dict[str, str], report: Report) -> list[str]:
+    """Holds even if the manifest was made again to fit a change."""
+    try:
+        entry = json.loads((folder / prefix / "entry.json").read_bytes())
+        if not entry["seal"] and f"{prefix}sealed.json" not in found:
+            return []
+        report.checked["seals"] += 1
+        sealed = entry["sealed"]
+        expected = {
+            f"{arm}/{n}": d for arm, files in sealed["arms"].items() for n, d in files.items()
+        }
+        expected |= {
+            "sealed.json": entry["seal"],
+            "evidence.json": sealed["evidence"],
+            "statistics.safetensors": sealed["statistics"],
+        }
+        differing = [
+            name for name, digest in expected.items() if found.get(prefix + name) != digest
+        ]
+        shown = ("id", "title", "author", "hypothesis", "recipe", "prediction", "arms")
+        if sha256(canonical(sealed)) != entry["seal"] or any(entry[k] != sealed[k] for k in shown):
+            differing.append("entry.json")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return [f"{prefix}entry.json cannot be read."]
+    return [f"{prefix}{name} differs from the seal." for name in differing]

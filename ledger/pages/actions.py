@@ -1,0 +1,81 @@
+"""What can be done to a filed entry, from its page or from the board."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from editor.errors import InputError
+from ledger import drafts, lifecycle, reviews, rounds, screens
+from ledger.errors import STATUS, Forbidden, QuotaFull
+from ledger.models import Entry
+from ledger.pages.access import Request, entry_for
+from ledger.pages.entries import evidence_page
+
+
+def _done(request: Request, entry: Entry, message: str) -> HttpResponse:
+    messages.success(request, f"{entry} {message}")
+    return redirect("board") if "board" in request.POST else redirect(entry)
+
+
+@require_POST
+def park(request: Request, slug: str) -> HttpResponse:
+    entry = entry_for(request, slug)
+    lifecycle.park(request.user, entry, request.POST.get("reason", ""))
+    return _done(request, entry, "is parked. Its seal and its frozen copy are kept.")
+
+
+@require_POST
+def resubmit(request: Request, slug: str) -> HttpResponse:
+    entry = entry_for(request, slug)
+    try:
+        lifecycle.resubmit(request.user, entry, request.POST.get("park", ""))
+    except QuotaFull:
+        context = {"entry": entry, "in_the_way": rounds.in_the_way(request.user)}
+        return render(request, "board/make_room.html", context)
+    return _done(request, entry, "is waiting again, with the same seal.")
+
+
+@require_POST
+def withdraw(request: Request, slug: str) -> HttpResponse:
+    entry = entry_for(request, slug)
+    lifecycle.withdraw(request.user, entry, request.POST.get("reason", ""))
+    return _done(request, entry, "is withdrawn. It stays on the record.")
+
+
+@require_POST
+def screen(request: Request, slug: str) -> HttpResponse:
+    entry = entry_for(request, slug)
+    screens.start(request.user, entry)
+    return (
+        _done(request, entry, "is being screened.") if "board" in request.POST else redirect(entry)
+    )
+
+
+@require_POST
+def clone(request: Request, slug: str) -> HttpResponse:
+    entry = entry_for(request, slug)
+    draft = drafts.clone(request.user, entry)
+    messages.success(request, f"This draft is a clone of {entry}.")
+    return redirect("draft", draft.slug)
+
+
+@require_POST
+def remark(request: Request, slug: str, review: bool) -> HttpResponse:
+    """A note or a review. If it is refused, the page comes back with what was typed."""
+    entry, sent = entry_for(request, slug), request.POST
+    try:
+        if review:
+            reviews.review(request.user, entry, sent.get("verdict", ""), sent.get("reason", ""))
+        else:
+            reviews.add_note(request.user, entry, sent.get("text", ""), sent.get("kind", ""))
+    except Forbidden:
+        raise
+    except InputError as error:
+        messages.error(request, str(error))
+        return evidence_page(request, entry_for(request, slug), STATUS[type(error)])
+    return (
+        _done(request, entry, "is closed.")
+        if review
+        else redirect(f"{entry.get_absolute_url()}#notes")
+    )

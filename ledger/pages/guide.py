@@ -1,0 +1,215 @@
+"""The guided form, which is another way to type the same YAML.
+
+Its rows refer to each other by position, so a class can be renamed while a gate uses it.
+"""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import yaml
+from django.http import QueryDict
+
+from editor.errors import InputError
+from editor.recipe import ONLY_GATE, Recipe
+
+Data = dict[str, Any]
+MAX_ROWS = 32
+FLAGS = ("sentence_end", "first", "last")
+GATE_NUMBERS = ("false_fire_rate", "min_auc", "min_firing")
+NEW_ROWS: dict[str, Data] = {
+    "class": {"in": "answer"},
+    "gate": {},
+    "write": {"dose": "0.1"},
+    "arm": {},
+    "watch": {},
+}
+
+
+def rows_of(recipe: Recipe) -> Data:
+    """The form's state: flat rows of text, as they are posted."""
+    classes, gates = list(recipe.positions), list(recipe.gates)
+    spelt = recipe.model_dump(by_alias=True, exclude_defaults=True)
+
+    def flat(values: Data) -> Data:
+        cells: Data = {}
+        for key, value in values.items():
+            parts = value if isinstance(value, dict) else {"": value}
+            cells |= {f"{key}_{end}".rstrip("_"): _shown(part) for end, part in parts.items()}
+        return cells
+
+    return {
+        "top": flat(
+            {
+                key: spelt[key]
+                for key in ("model", "episodes", "precision", "sampling")
+                if key in spelt
+            }
+        ),
+        "class": [flat(found) | {"name": name} for name, found in spelt["positions"].items()],
+        "gate": [
+            flat(gate.model_dump(exclude_defaults=True))
+            | {"name": name}
+            | {
+                side: [str(classes.index(c)) for c in getattr(gate, side)]
+                for side in ("fires_on", "silent_on")
+            }
+            for name, gate in recipe.gates.items()
+        ],
+        "write": [
+            {
+                "name": write.label or "",
+                "gate": str(gates.index(recipe.gate_of(write))),
+                "toward": str(classes.index(write.toward)),
+                "away_from": str(classes.index(write.away_from)),
+                "average": write.average,
+                "dose": _shown(write.dose),
+            }
+            for write in recipe.writes
+        ],
+        "arm": [
+            {"name": name}
+            | {str(i): _shown(doses.get(w.name)) for i, w in enumerate(recipe.writes)}
+            for name, doses in recipe.arms.items()
+        ],
+        "watch": [{"name": json.dumps(text, ensure_ascii=False)[1:-1]} for text in recipe.watch],
+    }
+
+
+def _shown(value: Any) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def keyed(rows: Data) -> Data:
+    """Gives each row its position as the key by which others refer to it."""
+    return {
+        kind: {str(i): row for i, row in enumerate(found)}
+        for kind, found in rows.items()
+        if kind != "top"
+    } | {"top": rows["top"]}
+
+
+def posted(data: QueryDict) -> Data:
+    """Fields are named `g-KIND-KEY-CELL`."""
+    state: Data = {kind: {} for kind in (*NEW_ROWS, "top")}
+    for name, values in data.lists():
+        prefix, kind, key, cell = [*name.split("-", 3), "", "", ""][:4]
+        if prefix == "g" and kind in state and key.isdecimal() and len(key) < 4:
+            row = state[kind] if kind == "top" else state[kind].setdefault(key, {})
+            row[cell] = values if cell in ("fires_on", "silent_on") else values[-1]
+    return state
+
+
+def change(state: Data, order: str) -> None:
+    """`order` is `add-KIND` or `remove-KIND-KEY`."""
+    verb, kind, key = [*order.split("-"), "", ""][:3]
+    if kind not in NEW_ROWS:
+        return
+    rows = state[kind]
+    if verb == "remove":
+        rows.pop(key, None)
+    elif len(rows) < MAX_ROWS:
+        key = str(max(map(int, rows), default=-1) + 1)
+        rows[key] = {"name": "" if kind == "watch" else f"{kind}_{int(key) + 1}"} | NEW_ROWS[kind]
+
+
+def as_yaml(state: Data, before: str = "") -> str:
+    """Gives `before` back if it means the same, so that its comments and layout are kept."""
+    text = yaml.safe_dump(
+        _recipe(state), sort_keys=False, default_flow_style=None, width=200, allow_unicode=True
+    )
+    with suppress(InputError):
+        if rows_of(Recipe.from_yaml(text)) == rows_of(Recipe.from_yaml(before)):
+            return before
+    return text
+
+
+def _recipe(state: Data) -> Data:
+    top = state["top"]
+    classes, gates, arms = (_names(state[kind]) for kind in ("class", "gate", "arm"))
+    writes = {
+        key: _filled(
+            name=row.get("name", "").strip(),
+            gate=gates.get(row.get("gate")) if len(gates) > 1 else "",
+            toward=classes.get(row.get("toward")),
+            away_from=classes.get(row.get("away_from")),
+            average=row.get("average") if row.get("average") != "pooled" else "",
+            dose=_value(row.get("dose")),
+        )
+        for key, row in state["write"].items()
+    }
+    spelt_gates = {
+        gates[key]: {
+            side: [classes[c] for c in row.get(side, []) if c in classes]
+            for side in ("fires_on", "silent_on")
+        }
+        | _filled(**{n: _value(row.get(n)) for n in GATE_NUMBERS}, layers=_nested(row, "layers"))
+        for key, row in state["gate"].items()
+    }
+    return _filled(
+        kind="gated_write",
+        model=top.get("model"),
+        episodes=top.get("episodes"),
+        precision=top.get("precision") if top.get("precision") != "auto" else "",
+        positions={
+            classes[key]: _filled(
+                **{"in": row.get("in")},
+                depth=_nested(row, "depth"),
+                **{flag: _value(row.get(flag)) for flag in FLAGS},
+            )
+            for key, row in state["class"].items()
+        },
+        **(
+            {"gate": spelt_gates[ONLY_GATE]}
+            if [*spelt_gates] == [ONLY_GATE]
+            else {"gates": spelt_gates}
+        ),
+        writes=[*writes.values()],
+        arms={
+            arms[key]: _filled(
+                **{
+                    w.get("name") or w.get("toward", ""): _value(row.get(k))
+                    for k, w in writes.items()
+                }
+            )
+            for key, row in state["arm"].items()
+        },
+        watch=[_unescaped(row["name"]) for row in state["watch"].values() if row.get("name")],
+        sampling=_nested(top, "sampling"),
+    )
+
+
+def _names(rows: Data) -> dict[str, str]:
+    """Two rows of one name both stay, and the second gets a name that the schema refuses."""
+    names: dict[str, str] = {}
+    for key, row in rows.items():
+        name = row.get("name", "").strip()
+        while name in names.values():
+            name += " (again)"
+        names[key] = name
+    return names
+
+
+def _nested(row: Data, key: str) -> Data:
+    return _filled(
+        **{k.removeprefix(f"{key}_"): _value(v) for k, v in row.items() if k.startswith(f"{key}_")}
+    )
+
+
+def _filled(**values: Any) -> Data:
+    return {key: value for key, value in values.items() if value not in (None, "", [], {})}
+
+
+def _value(text: str | None) -> Any:
+    """A number or a truth value if it reads as one. The schema judges the rest."""
+    text = (text or "").strip()[:100]
+    with suppress(ValueError):
+        if isinstance(value := json.loads(text), int | float):
+            return value
+    return text
+
+
+def _unescaped(text: str) -> str:
+    with suppress(ValueError):
+        return json.loads(f'"{text}"')
+    return text

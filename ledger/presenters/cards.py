@@ -1,0 +1,49 @@
+"""The model card that goes with each adapter."""
+
+import re
+from textwrap import indent
+
+import yaml
+
+from editor.adapter import WEIGHTS
+from editor.recipe import EDIT
+from ledger.dossier import Dossier
+from ledger.presenters.build import OTHER_PURPOSE, PURPOSES
+
+
+def _literal(text: str) -> str:
+    """As a code block, in which no markup of an author's has any effect."""
+    return indent("\n".join(text.strip().splitlines()), "    ") or "    (none)"
+
+
+def model_card(dossier: Dossier, arm: str) -> str:
+    entry, text, base = dossier.entry, dossier.text, dossier.evidence.base
+    header: dict[str, object] = {"library_name": "peft", "tags": ["lora", "weight-ledger"]}
+    if base.revision and re.fullmatch(r"[\w./-]+", base.source):
+        header["base_model"] = base.source
+    warning = "" if arm == EDIT else " It is there for comparison, and is not the edit."
+    facts = {
+        "title": text.title,
+        "author": entry.byline,
+        "state": entry.state,
+        "verdict": entry.verdict or "none",
+        "seal": entry.seal or "none",
+        "weights": dossier.arms[arm][WEIGHTS],
+        "base": f"{base.source} {base.revision}",
+        "fingerprint": base.fingerprint,
+        "precision": base.precision,
+    }
+    sections = [
+        f"---\n{yaml.safe_dump(header)}---",
+        f"# {entry}: {arm}",
+        f"A rank-{dossier.evidence.checks[arm].rank} LoRA that replaces MLP neurons. "
+        f"This arm is `{arm}`: {PURPOSES.get(arm, OTHER_PURPOSE)}.{warning}",
+        _literal("\n".join(f"{name:<12} {value}" for name, value in facts.items())),
+        f"## Outcome of the entry\n\n{dossier.sentence}",
+        f"## Hypothesis\n\n{_literal(text.hypothesis)}",
+        f"## Recipe\n\n{_literal(text.recipe)}",
+        "## Use\n\nIt holds new minus old weights, so it is exact only on the base above, and "
+        "cannot be stacked with an adapter that replaces the same neurons.",
+        _literal("model = peft.PeftModel.from_pretrained(base_model, this_folder)"),
+    ]
+    return "\n\n".join(sections) + "\n"

@@ -1,0 +1,31 @@
+"""The preview job. The last episodes stay tokenised, since an author tries many classes on them."""
+
+from functools import lru_cache
+
+from editor.checkpoints import find_checkpoint
+from editor.episodes import read_episodes
+from editor.preview import preview
+from editor.progress import Progress
+from editor.recipe import Recipe
+from editor.rendering import Chat, Rendered
+from ledger import blobs, previews
+from ledger.models import Job
+
+
+@lru_cache(maxsize=1)
+def _rendered(
+    source: str, revision: str, file: str, max_tokens: int
+) -> tuple[list[Rendered], Chat]:
+    chat = Chat.load(find_checkpoint(source, revision).download_tokenizer(), source)
+    episodes = read_episodes(blobs.get(file, "The file of episodes"))
+    return [chat.render(episode, max_tokens) for episode in episodes], chat
+
+
+def run(job: Job, progress: Progress) -> None:
+    asked = job.preview
+    recipe = Recipe.from_yaml(asked.recipe)
+    progress("Reading the episodes", 0)
+    base, limit = asked.base, recipe.sampling.max_tokens
+    previews.complete(
+        job, preview(recipe, *_rendered(base.source, base.revision, asked.dataset.file, limit))
+    )
