@@ -95,7 +95,7 @@ class Reading(Saved):
 
 def read_entry(text: str, file_name: str) -> Reading | None:
     """None for a file that is no entry, such as a README."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
     pairs: list[tuple[str, object]] = []
     if front := FRONT_MATTER.match(text):
         pairs += _front_matter(front[1])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, ndtri
+from scipy.special import bdtr, ndtr, ndtri
 
 from editor.evidence import Estimate
 from editor.intervals import clopper_pearson, mean_over_tasks
@@ -17,24 +17,29 @@ FEWEST_FOR_A_MEDIAN = 10
 """With fewer tasks, the bootstrap's interval covers far less than it claims."""
 
 
-def paired_gain(arm: Values, other: Values) -> Gain:
-    """For outcomes of 0 or 1: the Bonett-Price interval, and the exact two-sided sign test.
+def paired_gain(arm: Values, other: Values, share: bool = True) -> Gain:
+    """Each task's value is the mean of its repeats. A share lies from 0 to 1, and gains points.
 
-    The interval adds one won and one lost task before taking the normal one. That keeps its
-    coverage at small counts, and gives it a width when no task differed.
+    The interval is Bonett and Price's: the normal one, after adding one task won outright and one
+    lost. That keeps its coverage at small counts, and gives it a width when no task differed.
+    For any other quantity, the two added tasks differ by the whole range of the values.
     """
-    gaps = arm - other
-    padded = np.append(gaps, [1, -1])
-    reach = Z * padded.std() / math.sqrt(len(padded))
+    gaps = np.round(arm - other, 12)
+    widest = 1 if share else float(np.ptp([*arm, *other])) or 1
+    padded = np.append(gaps, [widest, -widest])
+    centre, error = padded.mean(), padded.std() / math.sqrt(len(padded))
     won, lost = int((gaps > 0).sum()), int((gaps < 0).sum())
+    binary = share and np.isin([*arm, *other], (0, 1)).all()
+    p = 2 * (bdtr(min(won, lost), won + lost, 0.5) if binary else ndtr(-abs(centre) / error))
+    scale = 100 if share else 1
     return Gain(
-        value=100 * gaps.mean(),
-        low=100 * max(-1, padded.mean() - reach),
-        high=100 * min(1, padded.mean() + reach),
+        value=scale * gaps.mean(),
+        low=scale * max(-widest, min(gaps.mean(), centre - Z * error)),
+        high=scale * min(widest, max(gaps.mean(), centre + Z * error)),
         tasks=len(gaps),
         won=won,
         lost=lost,
-        p=min(1, 2 * bdtr(min(won, lost), won + lost, 0.5)),
+        p=min(1, p),
     )
 
 

@@ -1,5 +1,6 @@
 """Runs the site and local workers for as long as a command needs them."""
 
+import gc
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 import waitress
+from django.urls import get_resolver
 
 from editor.errors import InputError
 from editor.jsonl import MAX_BYTES
@@ -21,6 +23,9 @@ def site(host: str, port: int | None) -> str:
     """Starts the site and gives its address. With no port named, it takes the first free one."""
     from ledger.wsgi import application
 
+    # What is loaded by now lives for good, and walking it would stall a page at each collection.
+    get_resolver().url_patterns  # noqa: B018
+    gc.freeze()
     for candidate in range(DEFAULT_PORT, DEFAULT_PORT + 20) if port is None else [port]:
         try:
             server = waitress.create_server(

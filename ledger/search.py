@@ -6,7 +6,7 @@ A query is words and "quoted phrases", all of which must occur. It has no other 
 import re
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.expressions import RawSQL
 
 from ledger.models import Entry
@@ -48,4 +48,6 @@ def matching(entries: QuerySet[Entry], query: str) -> QuerySet[Entry]:
     if not terms:
         return entries.none()
     quoted = " ".join(f'"{term}"' for term in terms[:MAX_TERMS])
-    return entries.filter(pk__in=RawSQL(READ[connection.vendor], [quoted]))
+    # Given the bare id, SQLite fetches each match's wide row. The sum keeps it on an index.
+    key = F("id") + 0 if connection.vendor == "sqlite" else F("id")
+    return entries.alias(key=key).filter(key__in=RawSQL(READ[connection.vendor], [quoted]))
