@@ -31,6 +31,10 @@ class ResultFile:
     """Tasks that the file lists with no result."""
     duplicates: list[str] = field(default_factory=list)
     """Tasks that are listed twice with the same result, and count once."""
+    partly_run: list[str] = field(default_factory=list)
+    """Tasks that have a result, and also a repeat or a listing without one."""
+    questions: dict[str, str] = field(default_factory=dict)
+    """A hash of each task's question, where a task's id is only its position in a set."""
 
 
 class WhichScore(InputError):

@@ -1,0 +1,120 @@
+"""Inspect's logs: one JSON document, or a `.eval` ZIP with one document for each sample."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from editor.errors import InputError
+from editor.jsonl import MAX_BYTES, read_text
+from ledger.results.collecting import collect
+from ledger.results.inspect_messages import transcript
+from ledger.results.json_values import documents, items, members, part
+from ledger.results.rows import ResultFile
+from ledger.results.runs import Place, Placed, Run, answer, label, limited, task_id
+
+GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+MAX_EXPANDED = 1_000_000_000
+HEADERS = ("header.json", "_journal/start.json")
+"""A run that has not ended has only the second."""
+HEADER = Place(name="the log's header")
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+)
+
+
+def recognises(top: dict[str, Any]) -> bool:
+    return isinstance(top.get("eval"), dict) and ("plan" in top or "samples" in top)
+
+
+def read_log(log: dict[str, Any], score: str) -> ResultFile:
+    samples = enumerate(items(log, "samples", Place()), 1)
+    return _read(log, ((Place(name=f"sample {n}"), sample) for n, sample in samples), score)
+
+
+def read_archive(data: bytes, score: str) -> ResultFile:
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+    except DAMAGE:
+        raise InputError("This ZIP file is damaged or cut short. Copy it again.") from None
+    # Inspect appends a sample that it writes again, and the last copy counts.
+    files = {file.filename: file for file in archive.infolist()}
+    header = next((files[name] for name in HEADERS if name in files), None)
+    if header is None:
+        raise InputError(
+            "This ZIP file is not an Inspect log. If it is a spreadsheet, save it as CSV."
+        )
+    samples = [f for name, f in files.items() if name.startswith("samples/") and not f.is_dir()]
+    sizes = [file.file_size for file in (header, *samples)]
+    if max(sizes) > MAX_BYTES or sum(sizes) > MAX_EXPANDED:
+        raise InputError(
+            f"This log expands beyond the limit of {MAX_EXPANDED:,} bytes, "
+            f"or {MAX_BYTES:,} for one sample."
+        )
+    log = members(_unpack(archive, header)[1], HEADER)
+    return _read(log, (_unpack(archive, file) for file in samples), score)
+
+
+def _unpack(archive: zipfile.ZipFile, file: zipfile.ZipInfo) -> Placed:
+    place = Place(name=file.filename)
+    # With any other method, zipfile cannot bound what one read expands to.
+    if file.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(
+            "This log's compression cannot be read. Convert it with "
+            "'inspect log convert --to json --output-dir FOLDER FILE'."
+        )
+    try:
+        with archive.open(file) as packed:
+            [(_, document)] = documents(read_text(packed.read(file.file_size)))
+    except DAMAGE:
+        raise place.fault("This part of the log is damaged. Copy the log again.") from None
+    return place, document
+
+
+def _read(log: dict[str, Any], samples: Iterable[Placed], score: str) -> ResultFile:
+    runs = limited(_run(place, members(sample, place)) for place, sample in samples)
+    if not runs:
+        raise InputError("This Inspect log has no samples. Run it without --no-log-samples.")
+    if not any(run.cells for run in runs):
+        raise InputError("This Inspect log has no scores. Score it with 'inspect score FILE'.")
+    return collect("Inspect log", runs + limited(_not_logged(log, runs)), score)
+
+
+def _run(place: Place, sample: dict[str, Any]) -> Run:
+    cells = {}
+    for scorer, score in part(sample, "scores", place).items():
+        value = None if score is None else members(score, place, scorer).get("value")
+        if isinstance(value, dict):
+            cells |= {f"{scorer}.{k}": v for k, v in members(value, place, scorer).items()}
+        else:
+            cells[scorer] = value
+    messages = transcript(sample, place)
+    said = [message["content"] for message in messages if message["role"] == "assistant"]
+    return Run(
+        place,
+        task_id(sample.get("id"), place, "id"),
+        {name: GRADES.get(v, v) if isinstance(v, str) else v for name, v in cells.items()},
+        repeat=(label(sample.get("epoch", 1), place, "epoch"),),
+        text=answer(said[-1], place) if said else "",
+        messages=messages or None,
+    )
+
+
+def _not_logged(log: dict[str, Any], runs: list[Run]) -> Iterator[Run]:
+    """An empty run for each planned sample that a stopped evaluation did not finish."""
+    plan = part(log, "eval", HEADER)
+    epochs = part(plan, "config", HEADER).get("epochs")
+    logged: dict[str, set[tuple[str, ...]]] = {}
+    for run in runs:
+        logged.setdefault(run.task, set()).add(run.repeat)
+    for planned in items(part(plan, "dataset", HEADER), "sample_ids", HEADER):
+        task = task_id(planned, HEADER, "sample_ids")
+        if len(logged.get(task, ())) < (epochs if isinstance(epochs, int) else 1):
+            yield Run(HEADER, task, {})

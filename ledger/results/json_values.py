@@ -1,0 +1,83 @@
+"""Parses JSON without losing a key that is written twice, and checks the shape of its parts."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from editor.errors import InputError
+from ledger.results.runs import Place, Placed, limited
+
+SPACE = re.compile(r"\s*")
+
+
+class _Repeating(dict[str, Any]):
+    """An object in which a key occurs twice. A plain dict would keep only the last value."""
+
+    pairs: list[tuple[str, Any]]
+
+
+def documents(text: str) -> list[Placed]:
+    """Each top-level value with its line: one for JSON, several for JSON Lines."""
+    return limited(_scan(text.replace("\r\n", "\n").replace("\r", "\n")))
+
+
+def pairs(value: dict[str, Any]) -> Iterable[tuple[str, Any]]:
+    return value.pairs if isinstance(value, _Repeating) else value.items()
+
+
+def members(value: Any, place: Place, what: str = "", unique: bool = True) -> dict[str, Any]:
+    """An object's members by lower-case key. A null stays, since it marks an empty result."""
+    if not isinstance(value, dict):
+        raise place.fault("This must be one JSON object, in braces.", what)
+    found: dict[str, Any] = {}
+    for key, item in pairs(value):
+        name = str(key).strip().lower()
+        if unique and name in found:
+            raise place.fault(f"The key '{name}' occurs twice. Remove one.", what)
+        found[name] = item
+    return found
+
+
+def part(record: dict[str, Any], key: str, place: Place) -> dict[str, Any]:
+    """The object under `key`, which may be absent."""
+    return {} if record.get(key) is None else members(record[key], place, key)
+
+
+def items(record: dict[str, Any], key: str, place: Place) -> list[Any]:
+    """The list under `key`, which may be absent."""
+    value = record.get(key)
+    if value is not None and not isinstance(value, list):
+        raise place.fault("This must be a list, in square brackets.", key)
+    return value or []
+
+
+def _scan(text: str) -> Iterator[Placed]:
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    line, counted, end = 1, 0, 0
+    while (start := _after_space(text, end)) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise Place(line if error.pos >= len(text) else error.lineno).fault(
+                f"This is not valid JSON ({error.msg.removesuffix(' at')} at column "
+                f"{error.colno}). Mend it, or save the file again if it was cut short."
+            ) from None
+        except (RecursionError, ValueError):
+            raise InputError("This is nested too deeply, or holds too long a number.") from None
+        yield Place(line), value
+
+
+def _after_space(text: str, start: int) -> int:
+    match = SPACE.match(text, start)
+    return match.end() if match else start
+
+
+def _object(written: list[tuple[str, Any]]) -> dict[str, Any]:
+    plain = dict(written)
+    if len(plain) == len(written):
+        return plain
+    repeating = _Repeating(plain)
+    repeating.pairs = written
+    return repeating

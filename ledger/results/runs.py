@@ -1,0 +1,71 @@
+"""What each format's reader hands on: runs whose cells are still as the file wrote them."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+from editor.errors import InputError, Problem
+from editor.jsonl import MAX_RECORDS, name_of, text_of
+
+ItemT = TypeVar("ItemT")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line, or else a name such as "record 3"."""
+
+    line: int | None = None
+    name: str = ""
+
+    def __str__(self) -> str:
+        return self.name or f"line {self.line}"
+
+    def fault(self, message: str, column: str = "") -> InputError:
+        field = ", ".join(part for part in (self.name, column) if part)
+        return InputError(Problem(message, field, self.line))
+
+
+Placed = tuple[Place, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    place: Place
+    task: str
+    cells: dict[str, Any]
+    """By lower-case column name."""
+    repeat: tuple[str, ...] = ()
+    """The file's labels for this run of the task, such as a seed."""
+    text: str = ""
+    messages: list[Any] | None = None
+
+
+def limited(items: Iterable[ItemT]) -> list[ItemT]:
+    taken = list(islice(items, MAX_RECORDS + 1))
+    if len(taken) > MAX_RECORDS:
+        raise InputError(f"The file has more than the limit of {MAX_RECORDS:,} rows.")
+    return taken
+
+
+def label(value: Any, place: Place, column: str) -> str:
+    """An id as text, so that 7, 7.0 and "7" are the same one."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    try:
+        name = name_of({column: "" if value is None else value}, column)
+    except ValueError:
+        message = "An id must be a whole number, or text of at most 200 printable characters."
+        raise place.fault(message, column) from None
+    return unicodedata.normalize("NFC", name)
+
+
+def task_id(value: Any, place: Place, column: str = "") -> str:
+    if name := label(value, place, column):
+        return name
+    raise place.fault("The task's id is missing. Add it, or remove this row.", column)
+
+
+def answer(value: Any, place: Place) -> str:
+    return text_of(value, str(place)) if isinstance(value, str) else ""
