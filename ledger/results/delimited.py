@@ -84,6 +84,11 @@ def _records(text: str, delimiter: str, after: int, header: list[str]) -> Iterat
         # Files that were joined end to end repeat their header.
         if [cell.strip().lower() for cell in row] == header:
             continue
+        if len(row) == 1:
+            raise Place(line).fault(
+                f"'{row[0][:40]}' is alone on its line. Remove it, or put {delimiter!r} after it "
+                "if it is a task that was never run."
+            )
         # An unnamed first column is the index that data frames write.
         for index, cell in enumerate(row[1:], 1):
             if cell.strip() and (index >= len(header) or not header[index]):

@@ -88,7 +88,7 @@ def _read(log: dict[str, Any], samples: Iterable[Placed], score: str) -> ResultF
 
 
 def _run(place: Place, sample: dict[str, Any]) -> Run:
-    cells = {}
+    cells: dict[str, Any] = {}
     for scorer, score in part(sample, "scores", place).items():
         value = None if score is None else members(score, place, scorer).get("value")
         if isinstance(value, dict):
