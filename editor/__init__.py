@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from editor.adapter import Adapter
     from editor.base import Base
-    from editor.engine import applied
+    from editor.engine import applied, on_top_of
     from editor.episodes import read_episodes
     from editor.errors import InputError
     from editor.generation import generate
@@ -24,6 +24,7 @@ _HOMES = {
     "applied": "engine",
     "build": "pipeline",
     "generate": "generation",
+    "on_top_of": "engine",
     "read_episodes": "episodes",
 }
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "applied",
     "build",
     "generate",
+    "on_top_of",
     "read_episodes",
 ]
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from editor.errors import InputError
+from editor.hashing import digest, sha256
 from editor.statistics import Floats
 
 CONFIG = "adapter_config.json"
@@ -95,6 +96,27 @@ class Adapter:
             if config.get(key) != expected.get(key):
                 raise InputError(f"'{key}' in {CONFIG} does not agree with the adapter's tensors.")
         return adapter
+
+    def fingerprint_on_top(self) -> str:
+        """That of its base with this adapter in it."""
+        return digest([self.fingerprint, sha256(self.files()[WEIGHTS])])
+
+    def stacked(self, later: "Adapter") -> "Adapter":
+        """One adapter that does both. `later` must have been built on top of this one."""
+        if later.fingerprint != self.fingerprint_on_top():
+            raise InputError("The edit was not built on this champion, and may hold its neurons.")
+        parts: dict[str, list[tuple[Floats, Floats]]] = {}
+        for adapter in (self, later):
+            for module, pair in adapter.factors.items():
+                used = (ab for ab in zip(pair.a, pair.b.T, strict=True) if ab[0].any())
+                parts.setdefault(module, []).extend(used)
+        rank, factors = max(map(len, parts.values())), {}
+        for module, pairs in parts.items():
+            a, b = (
+                np.pad(side, ((0, rank - len(pairs)), (0, 0))) for side in zip(*pairs, strict=True)
+            )
+            factors[module] = Factors(a, b.T)
+        return replace(self, factors=factors)
 
     def save(self, folder: str | Path) -> None:
         write_files(self.files(), Path(folder))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -31,6 +31,8 @@ class Base:
     chat: Chat
     family: Family
     identity: BaseIdentity
+    taken: dict[int, list[int]] = field(default_factory=dict)
+    """By layer: the neurons that a champion has replaced."""
 
     @classmethod
     def load(

@@ -91,7 +91,7 @@ def capture(base: Base, recipe: Recipe, corpus: Corpus, tick: Tick) -> Captured:
             name: GateCapture(base, gate, corpus.part("fit"), recipe.sampling.seed)
             for name, gate in recipe.gates.items()
         },
-        directions=Directions(base, recipe.writes, episodes),
+        directions=Directions(base, recipe.contrasts, episodes),
         usage=[Usage(base.weight(layer, "down")) for layer in range(base.identity.layers)],
     )
     done, total = 0, sum(map(len, episodes))

@@ -6,7 +6,7 @@ from editor.episodes import Episode, episodes_hash
 from editor.errors import InputError, Problem
 from editor.evidence import END_OF_TURN, DataSummary, PartSummary
 from editor.positions import Labelled, label
-from editor.recipe import Recipe, Write
+from editor.recipe import Contrast, Recipe
 from editor.rendering import Chat, Rendered
 from editor.split import PART_NAMES, PARTS, Part, split_tasks
 
@@ -45,7 +45,7 @@ class Corpus:
         )
 
 
-def counts_toward(write: Write, episode: Labelled) -> bool:
+def counts_toward(write: Contrast, episode: Labelled) -> bool:
     """Whether the episode takes part in the write's direction."""
     counts = [episode.samples[name].sum() for name in (write.toward, write.away_from)]
     return bool(any(counts) if write.average == "pooled" else min(counts) >= MIN_POSITIONS)
@@ -67,7 +67,9 @@ def label_all(recipe: Recipe, episodes: list[Rendered]) -> list[Labelled]:
 
 
 def faults(recipe: Recipe, corpus: Corpus) -> list[Problem]:
-    return _empty_classes(corpus) or _thin_gates(recipe, corpus) + _thin_writes(recipe, corpus)
+    return _empty_classes(recipe, corpus) or _thin_gates(recipe, corpus) + _thin_writes(
+        recipe, corpus
+    )
 
 
 def watched_tokens(recipe: Recipe, chat: Chat) -> dict[str, int]:
@@ -84,7 +86,7 @@ def watched_tokens(recipe: Recipe, chat: Chat) -> dict[str, int]:
     return watched | {END_OF_TURN: chat.end_of_turn}
 
 
-def _empty_classes(corpus: Corpus) -> list[Problem]:
+def _empty_classes(recipe: Recipe, corpus: Corpus) -> list[Problem]:
     data = corpus.summary()
     longest = max(s.stop - s.start for e in corpus.episodes for s in e.rendered.spans)
     message = (
@@ -97,6 +99,8 @@ def _empty_classes(corpus: Corpus) -> list[Problem]:
         Problem(message, f"positions.{name}")
         for name in corpus.episodes[0].masks
         if not any(part.positions[name] for part in data.parts.values())
+        # A behaviour's class is looked for in a screen's transcripts, and not in these.
+        and name not in (behaviour.position_class for behaviour in recipe.behaviours.values())
     ]
 
 
@@ -129,7 +133,7 @@ def _thin_gates(recipe: Recipe, corpus: Corpus) -> list[Problem]:
 
 def _thin_writes(recipe: Recipe, corpus: Corpus) -> list[Problem]:
     problems = []
-    for number, write in enumerate(recipe.writes, 1):
+    for number, write in enumerate(recipe.contrasts.values(), 1):
         used = [e for e in corpus.part("fit", "calibration") if counts_toward(write, e)]
         counts = {n: sum(e.samples[n].sum() for e in used) for n in (write.toward, write.away_from)}
         scarce = min(counts, key=counts.__getitem__)
@@ -144,5 +148,9 @@ def _thin_writes(recipe: Recipe, corpus: Corpus) -> list[Problem]:
             message = "toward and away_from match the same positions. Change one."
         else:
             continue
-        problems.append(Problem(message, f"writes[{number}]"))
+        problems.append(
+            Problem(
+                message, f"writes[{number}]" if number <= len(recipe.writes) else "controls.placebo"
+            )
+        )
     return problems

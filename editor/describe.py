@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from editor.recipe import PositionClass, Range, Recipe
+from editor.recipe import Behaviour, PositionClass, Range, Recipe
 
 FLAGS = {
     "sentence_end": ("that end a sentence", "that do not end a sentence"),
@@ -44,7 +44,25 @@ def describe(recipe: Recipe) -> list[str]:
     for arm, doses in recipe.arms.items():
         mix = " and ".join(f"{name} at dose {dose:g}" for name, dose in doses.items())
         sentences.append(f"Arm {arm} is only pre-tested, and writes {mix or 'nothing'}.")
+    if len(screened := recipe.controls.counting + recipe.controls.informing) > 1:
+        sentences.append(f"The controls that are screened: {', '.join(screened)}.")
+    if placebo := recipe.controls.placebo:
+        sentences.append(
+            f"The placebo writes toward {placebo.toward} and away from {placebo.away_from}."
+        )
+    for name, behaviour in recipe.behaviours.items():
+        sentences.append(f"Behaviour {name} is {describe_behaviour(behaviour)}.")
     return sentences
+
+
+def describe_behaviour(behaviour: Behaviour) -> str:
+    until = f", up to the first call of {' or '.join(behaviour.before)}" if behaviour.before else ""
+    if behaviour.first_call:
+        return f"the number of the first call that is to {' or '.join(behaviour.first_call)}{until}"
+    if behaviour.tokens_of:
+        return f"the tokens of {behaviour.tokens_of} per {behaviour.per}{until}"
+    tools = " or ".join(behaviour.followed_by)
+    return f"the share of spans with {behaviour.spans_of} whose turn calls {tools}{until}"
 
 
 def _classes(recipe: Recipe, names: Iterable[str]) -> str:

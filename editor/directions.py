@@ -10,14 +10,17 @@ from editor.base import Base
 from editor.corpus import counts_toward
 from editor.evidence import DirectionFit, DirectionPair
 from editor.positions import Labelled, padded
-from editor.recipe import Write
+from editor.recipe import Contrast
 
 
 class Directions:
     """Sums the residual by write, half of the tasks, and side (toward, away)."""
 
-    def __init__(self, base: Base, writes: tuple[Write, ...], episodes: list[Labelled]) -> None:
-        self.base, self.writes = base, writes
+    def __init__(
+        self, base: Base, contrasts: dict[str, Contrast], episodes: list[Labelled]
+    ) -> None:
+        writes = list(contrasts.values())
+        self.base, self.names, self.writes = base, list(contrasts), writes
         self.used = [[e for e in episodes if counts_toward(write, e)] for write in writes]
         self.half_of: list[dict[str, int]] = [
             {task: i % 2 for i, task in enumerate(sorted({e.rendered.task for e in used}))}
@@ -58,7 +61,7 @@ class Directions:
     def vectors(self) -> dict[str, Tensor]:
         """By write: [layer, width]."""
         means = self.sums.sum(2).cpu() / torch.from_numpy(self.totals.sum(1))[..., None]
-        return {w.name: means[:, i, 0] - means[:, i, 1] for i, w in enumerate(self.writes)}
+        return {name: means[:, i, 0] - means[:, i, 1] for i, name in enumerate(self.names)}
 
     def fits(self) -> list[DirectionFit]:
         fits = []

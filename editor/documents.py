@@ -45,6 +45,8 @@ class Document:
 
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    spans: dict[Place, tuple[int, int]] = field(default_factory=dict)
+    """Where in the text each scalar is."""
 
     def problem(self, message: str, place: Place) -> Problem:
         shown = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in place)
@@ -98,6 +100,7 @@ def _plain(node: yaml.Node, place: Place, document: Document, budget: Iterator[i
             f"or {MAX_DEPTH} levels."
         )
     if isinstance(node, yaml.ScalarNode):
+        document.spans[place] = (node.start_mark.index, node.end_mark.index)
         return None if not node.style and node.value in NULLS else node.value
     if isinstance(node, yaml.SequenceNode):
         for index, item in enumerate(node.value):

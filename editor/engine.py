@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,11 @@ def refuse_other_base(base: Base, adapter: Adapter) -> None:
 @contextmanager
 def applied(base: Base, *arms: Adapter | None) -> Iterator[Routing]:
     """Inside, the base runs as the first arm, or as the routing says. None is the base itself."""
+    with hooks() as handles, torch.inference_mode():
+        yield _attach(base, arms, handles)
+
+
+def _attach(base: Base, arms: Sequence[Adapter | None], handles: list[Any]) -> Routing:
     routing = Routing(base.tensor([0]))
     by_module: dict[str, dict[int, Factors]] = {}
     for arm, adapter in enumerate(arms):
@@ -68,10 +74,26 @@ def applied(base: Base, *arms: Adapter | None) -> Iterator[Routing]:
             refuse_other_base(base, adapter)
             for path, factors in adapter.factors.items():
                 by_module.setdefault(path, {})[arm] = factors
-    with hooks() as handles, torch.inference_mode():
-        for path, by_arm in by_module.items():
-            handles.append(base.module(path).register_forward_hook(Change(base, by_arm, routing)))
-        yield routing
+    for path, by_arm in by_module.items():
+        handles.append(base.module(path).register_forward_hook(Change(base, by_arm, routing)))
+    return routing
+
+
+@contextmanager
+def on_top_of(base: Base, champion: Adapter | None) -> Iterator[Base]:
+    """Gives the base with the champion in it. Edits built there leave its neurons alone."""
+    if champion is None:
+        yield base
+        return
+    taken = {
+        layer: np.flatnonzero(factors.b.any(axis=1)).tolist()
+        for layer in range(base.identity.layers)
+        if (factors := champion.factors.get(base.family.path(layer, "gate")))
+    }
+    identity = base.identity.model_copy(update={"fingerprint": champion.fingerprint_on_top()})
+    with hooks() as handles:
+        _attach(base, [champion], handles)
+        yield replace(base, identity=identity, taken=taken)
 
 
 def refuse_overflow(finite: Tensor, arms: Sequence[str]) -> None:

@@ -101,6 +101,11 @@ def _message(item: Any, field: str) -> Message:
     content = text_of(message.get("content", "" if thought else None), f"{field}.content")
     if role != "assistant":
         return Message(ROLES[role], content)
+    return assistant_turn(content, thought)
+
+
+def assistant_turn(content: str, thought: str = "") -> Message:
+    role = "assistant"
     # Some templates write the opening tag themselves, so that the model's text has only the other.
     head, closed, rest = content.partition("</think>")
     opened = head.lstrip().startswith("<think>")

@@ -89,6 +89,10 @@ class GateFit(Saved):
     false_firing: float
     peak: float
     """The largest activation at any position."""
+    lowest: float
+    highest: float
+    """The range of the gate's product over the positions that it was calibrated on."""
+    open_gbar: float
     kept: float = 1.0
     """The share of the write that its bound leaves."""
     skipped: str = ""
@@ -201,11 +205,38 @@ class Continuation(Saved):
     answers: dict[str, Answer]
 
 
+class Bracket(Saved):
+    """The share of a gate's scores that lie outside its calibrated range, in its median layer."""
+
+    gate: str
+    held_out: float
+    generated: float | None
+
+
+class SweptDose(Saved):
+    scale: float
+    doses: dict[str, float]
+    effect: dict[str, Estimate]
+    damage: dict[str, Estimate]
+    """Both by arm: the edit and its control."""
+
+
+class Sweep(Saved):
+    format: Literal[1] = 1
+    effect_token: str
+    points: list[SweptDose]
+
+    def best(self, damage_limit: float) -> SweptDose | None:
+        allowed = [point for point in self.points if point.damage["edit"].value <= damage_limit]
+        return max(allowed, key=lambda point: abs(point.effect["edit"].value), default=None)
+
+
 class Pretest(Saved):
     effect_token: str
     arms: dict[str, ArmReading]
     transcripts: list[Transcript]
-    continuations: list[Continuation] = []
+    continuations: list[Continuation]
+    brackets: list[Bracket]
 
 
 class Evidence(Saved):

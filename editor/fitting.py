@@ -28,7 +28,10 @@ def fit_statistics(base: Base, recipe: Recipe, corpus: Corpus, tick: Tick = sile
             message = f"The model's layers are 0 to {base.identity.layers - 1}. Choose among them."
             raise InputError(Problem(message, ".".join((*recipe.gate_field(name), "layers"))))
     captured = capture(base, recipe, corpus, tick)
-    free = [iter(usage.cheapest(len(recipe.gates))) for usage in captured.usage]
+    free = [
+        iter(usage.cheapest(len(recipe.gates), base.taken.get(layer, [])))
+        for layer, usage in enumerate(captured.usage)
+    ]
     fits, neurons = [], []
     for name, gate in recipe.gates.items():
         for layer, calibrated in _calibrate(base, captured, name).items():
@@ -90,6 +93,7 @@ def _neuron(base: Base, fit: GateFit, index: int, calibrated: Calibrated) -> Neu
         old_up_row=_floats(base.weight(fit.layer, "up")[index]),
         old_column=_floats(base.weight(fit.layer, "down")[:, index]),
         column_scale=_floats(torch.full((base.identity.width,), fit.kept / fit.gbar)),
+        open_scale=_floats(torch.full((base.identity.width,), fit.kept / fit.open_gbar)),
     )
 
 

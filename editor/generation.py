@@ -1,4 +1,4 @@
-"""Greedy generation for several arms in one batch. Finished rows leave it."""
+"""Generation for several arms in one batch. Finished rows leave it."""
 
 import inspect
 import itertools
@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer
@@ -54,8 +55,14 @@ def generate(
     prompts: Sequence[Sequence[int]],
     max_tokens: int,
     tick: Tick = silent,
+    temperature: float = 0,
+    seeds: Mapping[str, Sequence[int]] | None = None,
 ) -> dict[str, list[Answer]]:
-    """Each arm's answer to each prompt. `max_tokens` includes the token that ends the turn."""
+    """Each arm's answer to each prompt. `max_tokens` includes the token that ends the turn.
+
+    Above temperature 0 it samples. `seeds` has one for each arm and prompt, by default the
+    prompt's index. Rows with one seed get the same random numbers, whatever batch they are in.
+    """
     longest = max(map(len, prompts)) + max_tokens
     if longest > base.chat.context:
         raise InputError(
@@ -72,12 +79,17 @@ def generate(
         for start in range(0, len(rows), size):
             batch = rows[start : start + size]
             routing.arm_of_row = base.tensor([arm for _, arm in batch])
+            chosen = [seeds[names[arm]][prompt] if seeds else prompt for prompt, arm in batch]
+            draws = np.array(
+                [np.random.RandomState(seed).random_sample(max_tokens) for seed in chosen]
+            )
             outputs = _decode(
                 base,
                 routing,
                 names,
                 [prompts[prompt] for prompt, _ in batch],
-                max_tokens,
+                temperature,
+                base.tensor(draws),
                 part_of(tick, start / len(rows), (start + len(batch)) / len(rows)),
             )
             answers |= {row: _answer(base, ids) for row, ids in zip(batch, outputs, strict=True)}
@@ -98,9 +110,12 @@ def _decode(
     routing: Routing,
     names: list[str],
     prompts: list[Sequence[int]],
-    max_tokens: int,
+    temperature: float,
+    draws: Tensor,
     tick: Tick,
 ) -> list[list[int]]:
+    """`draws` is [row, step]: a uniform number for each token that may be written."""
+    max_tokens = draws.shape[1]
     width = max(map(len, prompts))
     ids = base.tensor([[0] * (width - len(prompt)) + list(prompt) for prompt in prompts])
     padding = base.tensor([[width - len(prompt)] for prompt in prompts])
@@ -122,8 +137,12 @@ def _decode(
                 use_cache=True,
                 **cache,
             ).last_hidden_state[:, -1]
-        best, tokens = base.logits(hidden).max(-1)
+        logits = base.logits(hidden)
+        best, tokens = logits.max(-1)
         refuse_overflow(best.isfinite(), [names[arm] for arm in routing.arm_of_row.tolist()])
+        if temperature:
+            running = (logits / temperature).softmax(-1).cumsum(-1, dtype=torch.float64)
+            tokens = torch.searchsorted(running, draws[live, step, None] * running[:, -1:])[:, 0]
         for row, token in zip(live.tolist(), tokens.tolist(), strict=True):
             outputs[row].append(token)
         going = ~torch.isin(tokens, stops)

@@ -1,5 +1,7 @@
 """Chooses the neurons to replace: those whose removal does the least damage."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -18,7 +20,7 @@ class Usage:
         self.squares += squared.sum(0)
         self.peaks = torch.maximum(self.peaks, squared.amax(0).sqrt())
 
-    def cheapest(self, count: int) -> list[int]:
+    def cheapest(self, count: int, taken: Sequence[int] = ()) -> list[int]:
         """By what they write to the residual, in root mean square.
 
         An attention-sink neuron is silent but for a huge peak on a rare token, and long episodes
@@ -27,4 +29,4 @@ class Usage:
         peaks = self.peaks * self.column_norms
         cost = self.squares.sqrt() * self.column_norms
         cost[peaks > peaks.median()] = torch.inf
-        return cost.argsort(stable=True)[:count].tolist()
+        return [n for n in cost.argsort(stable=True).tolist() if n not in taken][:count]

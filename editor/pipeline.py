@@ -64,20 +64,15 @@ def build(
         )
         raise InputError(Problem(message, "precision"))
     corpus = episodes if isinstance(episodes, Corpus) else prepare(recipe, episodes, base.chat)
-    cache = {} if cache is None else cache
-    key = statistics_key(recipe, base.identity, corpus.hash)
-    saved = cache.get(key)
     sample = _parity_sample(recipe, corpus)
     arms = len(recipe.doses)
     costs = {
-        CAPTURE: 0 if saved else sum(map(len, corpus.part("fit", "calibration"))),
         CHECK: 3.0 * arms * len(sample),
         PRETEST: 1.5 * (arms + 1) * sum(map(len, corpus.part("held_out"))),
     }
-    stages = Stages(progress, costs)
-    if not saved:
-        saved = cache[key] = fit_statistics(base, recipe, corpus, stages.start(CAPTURE)).to_bytes()
-    statistics = Statistics.from_bytes(saved)
+    statistics, stages = statistics_for(
+        base, recipe, corpus, {} if cache is None else cache, progress, costs
+    )
     adapters = make_adapters(recipe, statistics)
     stages.start(CHECK)
     checks = check(base, {arm: adapter.files() for arm, adapter in adapters.items()}, sample)
@@ -92,6 +87,24 @@ def build(
         pretest=pretest(base, recipe, corpus, statistics, adapters, stages.start(PRETEST)),
     )
     return Built(statistics, adapters, evidence)
+
+
+def statistics_for(
+    base: Base,
+    recipe: Recipe,
+    corpus: Corpus,
+    cache: Cache,
+    progress: Progress,
+    later: dict[str, float],
+) -> tuple[Statistics, Stages]:
+    """From the cache, or by a capture. `later` are the costs of the stages that follow."""
+    key = statistics_key(recipe, base.identity, corpus.hash)
+    saved = cache.get(key)
+    cost = 0 if saved else sum(map(len, corpus.part("fit", "calibration")))
+    stages = Stages(progress, {CAPTURE: cost, **later})
+    if not saved:
+        saved = cache[key] = fit_statistics(base, recipe, corpus, stages.start(CAPTURE)).to_bytes()
+    return Statistics.from_bytes(saved), stages
 
 
 def _parity_sample(recipe: Recipe, corpus: Corpus) -> list[int]:

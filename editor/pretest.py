@@ -5,14 +5,15 @@ import numpy as np
 from editor.adapter import Adapter
 from editor.base import Base
 from editor.corpus import Corpus
-from editor.evidence import SHOULD_FIRE, ArmReading, Continuation, Pretest, Transcript
+from editor.engine import applied
+from editor.evidence import SHOULD_FIRE, ArmReading, Continuation, Pretest, Transcript, every
 from editor.generation import generate
 from editor.positions import Labelled
 from editor.progress import Tick, part_of, silent
-from editor.recipe import BASE, EDIT, Recipe
-from editor.scoring import score
+from editor.recipe import BASE, EDIT, UNGATED, Recipe
+from editor.scoring import read_neurons, score
 from editor.statistics import Statistics
-from editor.tallies import ClassTally, GateTally, GreedyTally, groups
+from editor.tallies import BracketTally, ClassTally, GateTally, GreedyTally, groups
 from editor.weights import new_column, wanted_move
 
 SHOWN = 4
@@ -39,6 +40,7 @@ def pretest(
         for arm in (BASE, *adapters)
     }
     places: dict[str, Place] = {}
+    bracket = BracketTally(statistics)
     for episode, scores in score(
         base,
         adapters,
@@ -52,6 +54,8 @@ def pretest(
             classes.add(episode.rendered.task, masks, scores[arm], scores[BASE])
             greedy.add(episode.rendered, scores[arm])
             gates.add(episode, masks, scores[arm])
+        written = masks[every("answer")] | masks[every("thought")]
+        bracket.add("held_out", scores[BASE].gate[written])
         firing = (scores[EDIT].gate > 0).mean(1)
         wanted = firing * masks[SHOULD_FIRE]
         if wanted.any() and len(places) < SHOWN:
@@ -68,18 +72,23 @@ def pretest(
         arms[arm] = ArmReading(
             classes=classes.readings(list(watched)),
             greedy=greedy.readings(),
-            gates=gates.readings(writes),
+            # What is read are the edit's gate rows, which the ungated arm does not have.
+            gates=[] if arm == UNGATED else gates.readings(writes),
         )
+    last_part = part_of(tick, TEACHER_FORCED_SHARE, 1)
+    continuations = _continue(base, adapters, list(places.values()), last_part)
+    for found in continuations:
+        episode, position, _ = places[found.task]
+        ids = [*episode.rendered.ids[: position + 1], *base.chat.encode(found.answers[BASE].text)]
+        with applied(base):
+            gates_read = read_neurons(base, neurons, base.pad([ids]))[1][position + 1 :, :, 0]
+        bracket.add("generated", gates_read.cpu().numpy())
     return Pretest(
         effect_token=next(iter(watched)),
         arms=arms,
         transcripts=[_transcript(base, place) for place in places.values()],
-        continuations=_continue(
-            base,
-            adapters,
-            list(places.values()),
-            part_of(tick, TEACHER_FORCED_SHARE, 1),
-        ),
+        continuations=continuations,
+        brackets=bracket.readings(),
     )
 
 

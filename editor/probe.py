@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from editor.statistics import SHARPNESS
+
 RIDGE = 10.0
-SHARPNESS = 12.0
 MAX_ROWS = 4000
 
 
@@ -57,6 +58,9 @@ class Calibrated:
     firing: float
     false_firing: float
     peak: float
+    lowest: float
+    highest: float
+    open_gbar: float
 
 
 def calibrate(
@@ -93,5 +97,8 @@ def calibrate(
         gbar=float(activations[positive].mean()),
         firing=float((gate[positive] > 0).double().mean()),
         false_firing=float((gate[negative] > 0).double().mean()),
+        lowest=float(gate[positive | negative].min()),
+        highest=float(gate[positive | negative].max()),
+        open_gbar=float(activation(SHARPNESS * up, up)[positive].mean()),
         peak=float(activations.abs().max()),
     )

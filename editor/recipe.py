@@ -9,6 +9,8 @@ from editor.documents import Schema, fault, read_yaml
 from editor.errors import suggest
 
 EDIT, CTRL, ZERO, BASE = "edit", "ctrl", "zero", "base"
+RANDOM, PLACEBO, UNGATED, AA = "random", "placebo", "ungated", "aa"
+CHAMPION = "champion"
 ONLY_GATE = "main"
 
 SpanKind = Literal["prompt", "thought", "answer"]
@@ -32,6 +34,7 @@ def _listed(value: Any) -> Any:
 
 Name = Annotated[str, AfterValidator(_check_name)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(min_length=1, max_length=32)]
+Tools = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(max_length=32)]
 Dose = Annotated[float, Field(ge=-10, le=10)]
 Whole = Annotated[int, Field(ge=0, le=10_000_000)]
 
@@ -72,17 +75,62 @@ class Gate(Schema):
     min_firing: float = Field(0.2, ge=0.01, le=1)
 
 
-class Write(Schema):
-    label: Name | None = Field(None, alias="name")
-    gate: Name | None = None
+class Contrast(Schema):
     toward: Name
     away_from: Name
     average: Literal["pooled", "per_episode"] = "pooled"
+
+
+class Write(Contrast):
+    label: Name | None = Field(None, alias="name")
+    gate: Name | None = None
     dose: Dose
 
     @property
     def name(self) -> str:
         return self.label or self.toward
+
+
+class Controls(Schema):
+    """Those beyond `ctrl`, which is always built and screened."""
+
+    random: int = Field(0, ge=0, le=10)
+    placebo: Contrast | None = None
+    ungated: bool = False
+    zero: bool = False
+
+    @property
+    def counting(self) -> list[str]:
+        """The arms that the edit must beat."""
+        chance = [f"{RANDOM}-{seed}" for seed in range(1, self.random + 1)]
+        return [CTRL, *chance] + [PLACEBO] * bool(self.placebo)
+
+    @property
+    def informing(self) -> list[str]:
+        return [UNGATED] * self.ungated + [ZERO] * self.zero
+
+
+class Behaviour(Schema):
+    """A number that is read off each transcript of a screen."""
+
+    tokens_of: Name | None = None
+    per: Literal["span", "call", "episode"] = "span"
+    first_call: Tools = ()
+    spans_of: Name | None = None
+    followed_by: Tools = ()
+    before: Tools = ()
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if sum(map(bool, (self.tokens_of, self.first_call, self.spans_of))) != 1:
+            raise fault("Give one of tokens_of, first_call and spans_of.")
+        if bool(self.spans_of) != bool(self.followed_by):
+            raise fault("spans_of and followed_by go together. Give both.")
+        return self
+
+    @property
+    def position_class(self) -> str | None:
+        return self.tokens_of or self.spans_of
 
 
 class Sampling(Schema):
@@ -103,6 +151,8 @@ class Recipe(Schema):
     arms: dict[Name, dict[Name, Dose]] = Field({}, max_length=24)
     watch: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field((), max_length=8)
     sampling: Sampling = Sampling()
+    controls: Controls = Controls()
+    behaviours: dict[Name, Behaviour] = Field({}, max_length=16)
 
     @classmethod
     def from_yaml(cls, text: str) -> Self:
@@ -124,7 +174,14 @@ class Recipe(Schema):
         edit = {write.name: write.dose for write in self.writes}
         zero = dict.fromkeys(edit, 0.0)
         others = {arm: zero | doses for arm, doses in self.arms.items()}
-        return {EDIT: edit, CTRL: edit, ZERO: zero} | others
+        controls = dict.fromkeys(self.controls.counting + self.controls.informing, edit)
+        return {EDIT: edit} | controls | {ZERO: zero} | others
+
+    @property
+    def contrasts(self) -> dict[str, Contrast]:
+        """Every direction that is captured."""
+        placebo = {PLACEBO: self.controls.placebo} if self.controls.placebo else {}
+        return {write.name: write for write in self.writes} | placebo
 
     def as_json(self) -> dict[str, Any]:
         """The recipe with every default spelt out. Layout and comments do not change it."""
@@ -164,11 +221,53 @@ class Recipe(Schema):
         if not any(write.dose for write in self.writes):
             raise fault("Every dose is 0, which is the zero arm. Give one a dose.", "writes")
         for arm, doses in self.arms.items():
-            if arm in (EDIT, CTRL, ZERO, BASE):
-                raise fault("This arm always exists. Choose another name.", "arms", arm)
+            if arm in (EDIT, CTRL, ZERO, BASE, PLACEBO, UNGATED, AA, CHAMPION) or arm.startswith(
+                RANDOM
+            ):
+                raise fault("This name is kept for a standard arm. Choose another.", "arms", arm)
             for name in doses:
                 _must_be_among(names, name, "write", "arms", arm, name)
         return self
+
+    @model_validator(mode="after")
+    def _other_parts_name_classes(self) -> Self:
+        if placebo := self.controls.placebo:
+            for side in ("toward", "away_from"):
+                _must_be_among(
+                    self.positions, getattr(placebo, side), "class", "controls", PLACEBO, side
+                )
+            for write in self.writes:
+                if write.name == PLACEBO or {write.toward, write.away_from} == {
+                    placebo.toward,
+                    placebo.away_from,
+                }:
+                    raise fault(
+                        "A placebo must differ from every write, in name and classes.",
+                        "controls",
+                        PLACEBO,
+                    )
+        for name, behaviour in self.behaviours.items():
+            if behaviour.position_class:
+                _must_be_among(
+                    self.positions, behaviour.position_class, "class", "behaviours", name
+                )
+        return self
+
+
+def rescaled(text: str, scale: float) -> str:
+    """The recipe with each write's dose multiplied, and all else as it was typed."""
+    document = read_yaml(text)
+    doses = {
+        document.spans["writes", index, "dose"]: scaled_dose(write.dose, scale)
+        for index, write in enumerate(document.parse(Recipe).writes)
+    }
+    for (start, stop), dose in sorted(doses.items(), reverse=True):
+        text = f"{text[:start]}{dose:g}{text[stop:]}"
+    return text
+
+
+def scaled_dose(dose: float, scale: float) -> float:
+    return float(f"{dose * scale:g}")
 
 
 def _must_be_among(known: Any, name: str, noun: str, *place: str | int) -> None:

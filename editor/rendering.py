@@ -147,6 +147,19 @@ class Chat:
             episode.task, ids, tuple(kept), sentence_end[:length], max(0, token - length)
         )
 
+    def render_alone(self, kind: SpanKind, text: str) -> Rendered:
+        """One span, with no template around it."""
+        encoded = self.tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        ids, starts = (
+            np.array(encoded["input_ids"], np.int64),
+            [s for s, _ in encoded["offset_mapping"]],
+        )
+        sentence_end = np.zeros(len(ids), bool)
+        sentence_end[np.searchsorted(starts, sentence_ends(text), "right") - 1] = True
+        return Rendered("", ids, (Span(kind, 0, len(ids), True),), sentence_end, 0)
+
     def _bare(self, message: Message) -> Message:
         """An answer decoded with its special tokens ends in one, which the template writes too."""
         ends = {self.decode([token]) for token in self.stop_tokens} | {self.tokenizer.pad_token}

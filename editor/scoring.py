@@ -54,7 +54,7 @@ def score(
         hidden, readings = {}, {}
         for arm, adapter in arms.items():
             with applied(base, adapter):
-                hidden[arm], readings[arm] = (t[real] for t in _run(base, neurons, ids))
+                hidden[arm], readings[arm] = (t[real] for t in read_neurons(base, neurons, ids))
             done += sum(map(len, batch))
             tick(done / total)
         compared = _compare(base, hidden, watched)
@@ -77,7 +77,7 @@ def score(
             )
 
 
-def _run(base: Base, neurons: list[Neuron], ids: Tensor) -> tuple[Tensor, Tensor]:
+def read_neurons(base: Base, neurons: list[Neuron], ids: Tensor) -> tuple[Tensor, Tensor]:
     """The hidden state, and [position, neuron, 3]: each neuron as read inside this very pass."""
     readings = torch.empty(ids.numel(), len(neurons), 3, device=base.device)
 

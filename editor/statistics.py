@@ -13,6 +13,7 @@ from editor.families import Family
 from editor.hashing import digest
 from editor.recipe import Recipe
 
+SHARPNESS = 12.0
 METHOD = 1
 """Part of the key. Raise it when the same inputs would give other statistics."""
 
@@ -33,6 +34,8 @@ class Neuron:
     old_column: Floats
     column_scale: Floats
     """Takes the wanted move `v` to the down column, elementwise."""
+    open_scale: Floats
+    """The same for the ungated arm."""
 
 
 VECTORS = [field.name for field in fields(Neuron)][3:]
@@ -86,6 +89,8 @@ def statistics_key(recipe: Recipe, base: BaseIdentity, episodes_hash: str) -> st
             "sampling": spelt["sampling"],
             # A list, because the gates' order decides which of them gets the cheaper neuron.
             "gates": [[name, gate.model_dump(mode="json")] for name, gate in recipe.gates.items()],
-            "directions": [[w.name, w.toward, w.away_from, w.average] for w in recipe.writes],
+            "directions": [
+                [n, c.toward, c.away_from, c.average] for n, c in recipe.contrasts.items()
+            ],
         }
     )

@@ -6,14 +6,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from editor.evidence import SHOULD_FIRE, SHOULD_NOT, ClassReading, GateReading, GreedyReading, every
+from editor.evidence import (
+    SHOULD_FIRE,
+    SHOULD_NOT,
+    Bracket,
+    ClassReading,
+    GateReading,
+    GreedyReading,
+    every,
+)
 from editor.intervals import mean_over_tasks, share_over_tasks
 from editor.positions import Labelled, Mask, match
 from editor.probe import auc
 from editor.recipe import SPAN_KINDS, PositionClass, Recipe, SpanKind
 from editor.rendering import Rendered
 from editor.scoring import Scores
-from editor.statistics import Floats, Neuron
+from editor.statistics import Floats, Neuron, Statistics
 
 
 def groups(recipe: Recipe, episode: Labelled) -> dict[str, Mask]:
@@ -140,3 +148,30 @@ class GateTally:
             )
             readings.append(reading)
         return readings
+
+
+class BracketTally:
+    """Does the text that a gate was calibrated on span the scores that live text gives it?"""
+
+    def __init__(self, statistics: Statistics) -> None:
+        used = [fit for fit in statistics.header.fit.gates if not fit.skipped]
+        self.gates = np.array([fit.gate for fit in used])
+        self.lowest, self.highest = np.array([(fit.lowest, fit.highest) for fit in used]).T
+        self.outside: dict[str, Any] = defaultdict(float)
+        self.positions: dict[str, int] = defaultdict(int)
+
+    def add(self, source: str, scores: Floats) -> None:
+        self.outside[source] += ((scores < self.lowest) | (scores > self.highest)).sum(0)
+        self.positions[source] += len(scores)
+
+    def readings(self) -> list[Bracket]:
+        def share(gate: str, source: str) -> float | None:
+            count = self.positions[source]
+            return np.median(self.outside[source][self.gates == gate]) / count if count else None
+
+        return [
+            Bracket(
+                gate=gate, held_out=share(gate, "held_out") or 0, generated=share(gate, "generated")
+            )
+            for gate in dict.fromkeys(self.gates.tolist())
+        ]

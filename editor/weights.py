@@ -9,8 +9,8 @@ import numpy as np
 
 from editor.adapter import Adapter, Factors
 from editor.controls import CONTROLS
-from editor.recipe import Recipe
-from editor.statistics import Floats, Neuron, Statistics
+from editor.recipe import UNGATED, Recipe
+from editor.statistics import SHARPNESS, Floats, Neuron, Statistics
 
 
 def wanted_move(recipe: Recipe, statistics: Statistics, arm: str, neuron: Neuron) -> Floats:
@@ -20,11 +20,15 @@ def wanted_move(recipe: Recipe, statistics: Statistics, arm: str, neuron: Neuron
         if recipe.gate_of(write) == neuron.gate:
             dose = np.float32(recipe.doses[arm][write.name])
             move = move + dose * statistics.directions[write.name][neuron.layer]
-    return CONTROLS[arm](move, neuron.layer) if arm in CONTROLS else move
+    if arm not in recipe.controls.counting:
+        return move
+    kind, _, seed = arm.partition("-")
+    return CONTROLS[kind](move, neuron.layer, seed, statistics)
 
 
 def new_column(recipe: Recipe, statistics: Statistics, arm: str, neuron: Neuron) -> Floats:
-    return wanted_move(recipe, statistics, arm, neuron) * neuron.column_scale
+    scale = neuron.open_scale if arm == UNGATED else neuron.column_scale
+    return wanted_move(recipe, statistics, arm, neuron) * scale
 
 
 def make_adapter(recipe: Recipe, statistics: Statistics, arm: str) -> Adapter:
@@ -37,7 +41,9 @@ def make_adapter(recipe: Recipe, statistics: Statistics, arm: str) -> Adapter:
         gate, up, down = np.zeros((3, rank, header.base.width), np.float32)
         for slot, neuron in enumerate(n for n in statistics.neurons if n.layer == layer):
             one_hot[slot, neuron.index] = 1
-            gate[slot] = neuron.gate_row - neuron.old_gate_row
+            # The ungated arm's gate reads the same constant as its up row.
+            row = np.float32(SHARPNESS) * neuron.up_row if arm == UNGATED else neuron.gate_row
+            gate[slot] = row - neuron.old_gate_row
             up[slot] = neuron.up_row - neuron.old_up_row
             down[slot] = new_column(recipe, statistics, arm, neuron) - neuron.old_column
         factors[header.family.path(layer, "gate")] = Factors(gate, one_hot.T)

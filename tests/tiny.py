@@ -124,3 +124,31 @@ def save_model(folder, family="llama", seed=0, template=CHATML, **config):
                 weight.uniform_(0.5, 1.5)
     model.save_pretrained(folder)
     return folder
+
+
+WITH_BEHAVIOURS = RECIPE.replace(
+    "gate:", "  thinking: {in: thought}\n  long: {in: thought, depth: {min: 5}}\ngate:"
+) + (
+    "behaviours:\n"
+    "  thought_tokens: {tokens_of: thinking, per: call}\n"
+    "  first_edit: {first_call: [edit, write]}\n"
+    "  edit_after_long: {spans_of: long, followed_by: [edit, write], before: [edit, write]}\n"
+)
+
+
+def agent_run(*turns):
+    """A transcript, from each turn's number of thought tokens and the tool that it calls."""
+    messages = [{"role": "user", "content": "Mend it."}]
+    for tokens, tool in turns:
+        call = {"type": "function", "function": {"name": tool, "arguments": "{}"}}
+        thought = " ".join(["rain"] * tokens)
+        messages.append(
+            {
+                "role": "assistant",
+                "content": None,
+                "reasoning_content": thought,
+                "tool_calls": [call],
+            }
+        )
+        messages.append({"role": "tool", "content": "ok"})
+    return messages

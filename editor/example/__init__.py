@@ -8,4 +8,4 @@ FOLDER = Path(__file__).parent
 RECIPE = FOLDER / "recipe.yaml"
 EPISODES = FOLDER / "explanations.jsonl"
 PROMPTS = FOLDER / "screening.jsonl"
-ENTRY = FOLDER / "entry.yaml"
+ENTRIES = [FOLDER / f"{name}.yaml" for name in ("wrap-up", "rival", "parked")]

@@ -44,7 +44,11 @@ def refusal(text):
         ("last: true", "depth: {min: 9, max: 2}", "line 7, positions.end.depth: min (9) is above"),
         ("model: tiny", "model: a\nmodel: b", "line 3, model: This key is given twice"),
         ("  mid:", "\tmid:", "line 6: This is not valid YAML"),
-        ("writes:", "arms: {ctrl: {end: 1}}\nwrites:", "arms.ctrl: This arm always exists"),
+        (
+            "writes:",
+            "arms: {ctrl: {end: 1}}\nwrites:",
+            "arms.ctrl: This name is kept for a standard arm",
+        ),
         (
             "writes:",
             "arms: {low: {ned: 1}}\nwrites:",

@@ -12,7 +12,7 @@ prediction: |
 claims:
   - {arm: edit, metric: clean_ending, versus: base, confirm_min: 50, falsify_max: 20}
   - {arm: edit, metric: tokens, statistic: median, confirm_min: 90, confirm_max: 160, falsify_min: 220}
-  - {arm: edit, metric: degenerate, confirm_max: 10, falsify_min: 25}
+  - {arm: edit, metric: degenerate, guard: true, confirm_max: 10}
   - {arm: ctrl, metric: clean_ending, versus: base, confirm_min: -20, confirm_max: 20, falsify_min: 40}
 plan:
   evaluation_set: explanations-screen

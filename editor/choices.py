@@ -1,0 +1,38 @@
+"""Multiple choice by log-probability."""
+
+from collections.abc import Mapping, Sequence
+
+from editor.adapter import Adapter
+from editor.base import Base, by_length
+from editor.engine import applied, refuse_overflow
+from editor.errors import InputError
+
+
+def choice_scores(
+    base: Base,
+    arms: Mapping[str, Adapter | None],
+    prompts: Sequence[list[int]],
+    choices: Sequence[Sequence[str]],
+) -> dict[str, list[list[float]]]:
+    """By arm, prompt and choice: the log-probability that the answer starts with the choice."""
+    rows = [
+        (task, index, prompt + base.chat.encode(choice))
+        for task, prompt in enumerate(prompts)
+        for index, choice in enumerate(choices[task])
+    ]
+    lengths = [len(ids) for *_, ids in rows]
+    if max(lengths) > base.chat.context:
+        raise InputError(f"A prompt and its choice pass the model's {base.chat.context:,} tokens.")
+    found = {arm: [[0.0] * len(offered) for offered in choices] for arm in arms}
+    for arm, adapter in arms.items():
+        with applied(base, adapter):
+            for batch in by_length(rows, lengths):
+                padded = base.pad([ids for *_, ids in batch])
+                hidden = base.hidden(padded).unflatten(0, padded.shape)
+                for row, (task, index, ids) in enumerate(batch):
+                    start = len(prompts[task])
+                    logp = base.logits(hidden[row, start - 1 : len(ids) - 1]).log_softmax(-1)
+                    total = logp.gather(1, padded[row, start : len(ids), None]).sum()
+                    refuse_overflow(total.isfinite()[None], [arm])
+                    found[arm][task][index] = float(total)
+    return found
