@@ -1,11 +1,13 @@
 """Members and their roles, and whether strangers may read."""
 
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 
 from editor.errors import InputError, Problem, suggest
 from ledger import chain
 from ledger.errors import Conflict, NotFound
-from ledger.models import Role, User
+from ledger.models import Invitation, Role, SignInLink, Token, User
 from ledger.permissions import require
 
 FIRST_MEMBER = "operator"
@@ -42,6 +44,16 @@ def change_member(by: User, member: User, role: Role, active: bool) -> None:
         others = User.objects.filter(role=Role.OPERATOR, is_active=True).exclude(pk=member.pk)
         if not others.exists():
             raise Conflict("The ledger needs an operator. Make another member one first.")
+        if not active:
+            # Or they would all work again if the member came back.
+            for model, owner in ((Token, "user"), (SignInLink, "user"), (Invitation, "invited_by")):
+                model.objects.filter(**{owner: member}).delete()
+            mine = (
+                s.pk
+                for s in Session.objects.all()
+                if s.get_decoded().get(SESSION_KEY) == str(member.pk)
+            )
+            Session.objects.filter(pk__in=list(mine)).delete()
         change = chain.updated(member, role=role, is_active=active)
         chain.record(
             "member changed", by, None, change, name=member.username, role=role.label, active=active

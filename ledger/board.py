@@ -11,7 +11,7 @@ from ledger.permissions import Visitor
 
 AUTHORS_ON_A_PAGE = 12
 SHOWN = 6
-SHOWN_TO_THEIR_AUTHOR = 25
+SHOWN_TO_THEIR_AUTHOR = 50
 STATES = (State.WAITING, State.PARKED)
 
 # One short walk of an index for each author and state, however many entries there are.

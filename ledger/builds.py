@@ -1,5 +1,7 @@
 """A draft's builds: asking for one, recording what came back, and which one is current."""
 
+from typing import Any
+
 from django.utils import timezone
 
 from editor.adapter import Files
@@ -25,16 +27,24 @@ def request(user: User, entry: Entry) -> Build:
         if any(build.job.is_open for build in builds):
             raise Conflict("An earlier recipe is still being built. Build again when it ends.")
         build = Build(
-            entry=entry,
-            number=len(builds) + 1,
-            job=jobs.enqueue(TASK, user),
-            recipe=entry.recipe,
-            base=resolved.base,
-            dataset=resolved.dataset,
-            inputs=resolved.inputs,
+            number=len(builds) + 1, job=jobs.enqueue(TASK, user), **attempt(entry, resolved)
         )
         chain.record("build requested", user, entry, chain.created(build), build=build.number)
     return build
+
+
+def attempt(entry: Entry, resolved: drafts.Resolved) -> dict[str, Any]:
+    """The fields that a build and a sweep share."""
+    records = {name: getattr(resolved, name) for name in ("base", "champion", "dataset", "inputs")}
+    return records | {"entry": entry, "recipe": entry.recipe}
+
+
+def on_champion(user: User, entry: Entry) -> Entry:
+    """The same idea as a new draft, built on the champion."""
+    with chain.locked():
+        draft = drafts.clone(user, entry)
+        request(user, draft)
+    return draft
 
 
 def complete(job: Job, statistics: bytes, evidence: Evidence, arms: dict[str, Files]) -> None:

@@ -3,15 +3,29 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.db.models import Q
+
 from editor.adapter import Files
 from editor.errors import suggest
 from editor.evidence import Evidence
 from editor.recipe import BASE, CTRL, EDIT, Recipe
-from ledger import blobs, builds, screens
+from ledger import blobs, builds, champions
+from ledger.batches import read_part
 from ledger.errors import Conflict, NotFound
 from ledger.markdown_entries import Reading
-from ledger.metrics import METRICS, TaskResult
-from ledger.models import Build, Entry, Event, Job, Note, Review, Screening, State
+from ledger.metrics import TaskResult
+from ledger.models import (
+    Build,
+    DoseSweep,
+    Entry,
+    Event,
+    Generation,
+    Job,
+    Note,
+    Review,
+    Screening,
+    State,
+)
 from ledger.outcomes import Outcome
 from ledger.sealed import ArmHashes, Sealed, unseal
 from ledger.templatetags.figures import interval, number
@@ -67,12 +81,16 @@ class Dossier:
 
     @cached_property
     def screenings(self) -> list[Screening]:
-        return list(self.entry.screenings.select_related("batch__job", "batch__evaluation_set"))
+        return list(
+            self.entry.screenings.select_related(
+                "batch__job", "batch__evaluation_set", "batch__claimed_by"
+            )
+        )
 
     @cached_property
     def deciding(self) -> Screening | None:
         """The first complete batch decides."""
-        return next((s for s in self.screenings if s.outcome), None)
+        return next((s for s in self.screenings if s.decides), None)
 
     @cached_property
     def outcome(self) -> Outcome | None:
@@ -80,7 +98,36 @@ class Dossier:
 
     @cached_property
     def results(self) -> dict[str, list[TaskResult]]:
-        return screens.results_of(self.deciding) if self.deciding else {}
+        """The deciding batch's, by arm."""
+        if not self.deciding or not self.outcome:
+            return {}
+        found: dict[str, list[TaskResult]] = {score.arm: [] for score in self.outcome.arms}
+        ours = Q(entry=None) | Q(entry=self.entry)
+        for part in self.deciding.batch.results.filter(ours, arm__in=found):
+            found[part.arm] += read_part(part)
+        return found
+
+    @cached_property
+    def sweeps(self) -> list[DoseSweep]:
+        return list(self.entry.sweeps.select_related("job"))
+
+    @cached_property
+    def generation(self) -> int:
+        """The one that it was built on."""
+        return (
+            self.sealed.base.generation
+            if self.sealed
+            else (self.build and self.build.champion_id) or 0
+        )
+
+    @cached_property
+    def champion(self) -> Generation | None:
+        return champions.champion(self.sealed.base.name) if self.sealed else None
+
+    @property
+    def is_outdated(self) -> bool:
+        settled = not self.sealed or self.entry.state == State.PROMOTED
+        return not settled and self.generation != champions.number_of(self.champion)
 
     @cached_property
     def events(self) -> list[Event]:
@@ -114,8 +161,11 @@ class Dossier:
     @property
     def open_job(self) -> Job | None:
         """The job whose end this view of the entry does not yet show."""
-        if self.entry.state == State.SCREENING:
-            return self.screenings[-1].batch.job
+        if self.screenings and (
+            self.entry.state == State.SCREENING or self.screenings[-1].batch.is_open
+        ):
+            job = self.screenings[-1].batch.job
+            return job if job and not job.error else None
         return next((build.job for build in self.builds if build.job.is_open), None)
 
     @property
@@ -126,17 +176,17 @@ class Dossier:
             parked = (
                 " It was parked, and is not applied." if self.entry.state == State.PARKED else ""
             )
-            return f"No result and no verdict. Its file records no screen.{parked}"
+            return f"No result and no verdict. None was recognised in its file.{parked}"
         if not (outcome := self.outcome):
             return NO_RESULT[State(self.entry.state)]
         gain = outcome.gain(EDIT, BASE)
         # A bound that decides a verdict must not be rounded to zero.
         style = "+.0" if min(abs(gain.low), abs(gain.high)) >= 1 else "+.2"
+        base, edit, ctrl = (f"{round(outcome.hits(arm), 1):g}" for arm in (BASE, EDIT, CTRL))
         return (
-            f"{METRICS[outcome.metric].label.capitalize()} went from {outcome.hits(BASE)} of "
-            f"{outcome.tasks} tasks to {outcome.hits(EDIT)} with the edit, a change of "
-            f"{number(gain.value, '+.0')} points (95% interval {interval(gain, style)}); "
-            f"the control had {outcome.hits(CTRL)}."
+            f"{outcome.label[0].upper()}{outcome.label[1:]} went from {base} of {outcome.tasks} to "
+            f"{edit} with the edit, a change of {number(gain.value, '+.0')} points "
+            f"(95% interval {interval(gain, style)}); the control had {ctrl}."
         )
 
     def arm_files(self, arm: str) -> Files:

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from editor.checkpoints import stamps
-from editor.documents import MAX_CHARACTERS, Document, Schema, fault, read_yaml
+from editor.documents import MAX_CHARACTERS, Schema, fault, read_yaml
 from editor.errors import InputError
 from editor.hashing import digest
 from editor.recipe import Recipe
 from editor.split import refuse_too_few
-from ledger import chain, materials, search
+from ledger import chain, champions, materials, search
 from ledger.errors import Conflict
-from ledger.models import Base, Dataset, Entry, Ledger, Role, State, User
+from ledger.models import Base, Dataset, Entry, Generation, Ledger, Role, State, User
 from ledger.permissions import require, require_owner
-from ledger.predictions import MAX_CLAIMS, Commitment
+from ledger.predictions import MAX_CLAIMS
 
 UNTITLED = "Untitled draft"
 
@@ -28,7 +28,9 @@ def _tidy(text: str) -> str:
 
 Text = Annotated[str, Field(max_length=MAX_CHARACTERS), AfterValidator(_tidy)]
 Line = Annotated[str, Field(max_length=200), AfterValidator(_tidy)]
-Cell = Annotated[Line | None, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
+Cell = Annotated[
+    Line | None, BeforeValidator(lambda v: str(v) if type(v) in (int, float, bool) else v)
+]
 Cells = Annotated[dict[Line, Cell], Field(max_length=20)]
 
 
@@ -60,8 +62,7 @@ def create(
         if last and all(getattr(last, name) == value for name, value in fields.items()):
             return last
         entry = Entry(slug=next_slug(ledger), author=user, byline=user.username, **fields)
-        lineage = {"parent": parent.slug} if parent else {}
-        chain.record("drafted", user, entry, chain.created(entry), **lineage)
+        chain.record("drafted", user, entry, chain.created(entry))
         search.index(entry)
     return entry
 
@@ -110,12 +111,14 @@ class Resolved:
     recipe: Recipe
     base: Base
     dataset: Dataset
+    champion: Generation | None
 
     @property
     def inputs(self) -> str:
         spelt = [self.recipe.as_json(), list(self.recipe.gates)]
         base = [self.base.source, self.base.revision]
-        return digest([spelt, base, stamps(*base), self.dataset.file])
+        below = champions.number_of(self.champion)
+        return digest([spelt, base, stamps(*base), below, self.dataset.file])
 
 
 def resolve(text: str) -> Resolved:
@@ -133,14 +136,4 @@ def resolve(text: str) -> Resolved:
         problems.append(document.problem(error.problems[0].message, ("episodes",)))
     if problems:
         raise InputError(*problems)
-    return Resolved(recipe, base, dataset)
-
-
-def commitment(entry: Entry) -> Commitment:
-    prose = {"hypothesis": entry.hypothesis, "prediction": entry.prediction}
-    lists = {"claims": [_filled(row) for row in entry.claims], "plan": _filled(entry.plan)}
-    return Document(_filled(prose) | lists).parse(Commitment)
-
-
-def _filled(cells: dict[str, Any]) -> dict[str, str]:
-    return {key: value for key, value in cells.items() if value and value.strip()}
+    return Resolved(recipe, base, dataset, champions.champion(base.name))

@@ -1,6 +1,7 @@
 """The ledger's own refusals. Like any InputError, their text is fit to show as it is."""
 
 from editor.errors import InputError
+from ledger.results.rows import WhichScore
 
 
 class Forbidden(InputError):
@@ -29,6 +30,7 @@ class Damaged(InputError):
 
 STATUS: dict[type[InputError], int] = {
     InputError: 400,
+    WhichScore: 400,
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,

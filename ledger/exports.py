@@ -9,17 +9,23 @@ from typing import Any
 from django.conf import settings
 from django.template.loader import render_to_string
 
-from ledger import blobs, listing
+from editor.recipe import CHAMPION
+from ledger import blobs, champions, listing
 from ledger.dossier import Dossier
 from ledger.folders import Named, with_manifest
-from ledger.models import Entry, Ledger, State
-from ledger.presenters.cards import model_card
+from ledger.models import Entry, Generation, Ledger, State
+from ledger.presenters.cards import champion_card, model_card
 from ledger.presenters.document import as_json
 from ledger.presenters.entry import page_context
 
 
 def arm_files(dossier: Dossier, arm: str) -> Named:
     return (dossier.arm_files(arm) | {"README.md": model_card(dossier, arm).encode()}).items()
+
+
+def champion_files(generation: Generation) -> Named:
+    files = blobs.get_all(generation.files, f"Generation {generation.number}")
+    return (files | {"README.md": champion_card(generation).encode()}).items()
 
 
 def entry_files(dossier: Dossier, in_site: bool = False) -> Named:
@@ -35,6 +41,9 @@ def _entry_files(dossier: Dossier, in_site: bool) -> Iterator[tuple[str, bytes]]
     else:
         for arm in dossier.arms:
             yield from ((f"{arm}/{name}", data) for name, data in arm_files(dossier, arm))
+        if dossier.generation:
+            below = champion_files(champions.find_generation(dossier.generation))
+            yield from ((f"{CHAMPION}/{name}", data) for name, data in below)
         yield "evidence.json", blobs.get(dossier.files.evidence, f"{entry}: the evidence file")
         yield (
             "statistics.safetensors",

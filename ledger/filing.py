@@ -7,8 +7,9 @@ from django.utils import timezone
 from editor.errors import InputError, Problem
 from editor.hashing import sha256
 from editor.prompts import seen_in
-from editor.recipe import CTRL
+from editor.recipe import Recipe
 from ledger import blobs, builds, chain, drafts, materials, rounds
+from ledger.commitments import commitment
 from ledger.errors import Conflict
 from ledger.models import Build, Entry, EvaluationSet, State, User
 from ledger.sealed import FileReference, Sealed, SealedBase, SealedPlan
@@ -34,25 +35,26 @@ def propose(entry: Entry) -> Proposal:
     problems = []
     if not (build := builds.current(entry)):
         stale = entry.builds.filter(built_at__isnull=False).exists()
-        message = "The build is stale: the recipe or its episodes changed. Build again."
+        message = (
+            "The build is stale: the recipe, its episodes or the champion changed. Build again."
+        )
         problems.append(
             Problem(message if stale else "There is no finished build. Build it.", "recipe")
         )
     if entry.title == drafts.UNTITLED:
         problems.append(Problem("This is required. Add it.", "title"))
     try:
-        commitment = drafts.commitment(entry)
-        evaluation_set = materials.find_upload(EvaluationSet, commitment.plan.evaluation_set)
+        recipe = Recipe.from_yaml(entry.recipe) if build else None
+        committed = commitment(entry, recipe)
     except InputError as error:
         problems += error.problems
-    if problems or not build:
+    if problems or not build or not recipe:
         raise InputError(*problems)
+    evaluation_set = committed.evaluation_set
     prompts, evidence = materials.prompts_of(evaluation_set), builds.read_evidence(build.evidence)
     # A word is at least a token, so this refuses only a screen that could never run.
-    if (
-        max(len(p.text.split()) for p in prompts) + evaluation_set.max_tokens
-        >= evidence.base.context
-    ):
+    longest = max(len(prompt.text.split()) for prompt in prompts) + evaluation_set.max_tokens
+    if longest >= evidence.base.context and not evaluation_set.outside:
         message = (
             f"A prompt of {evaluation_set} and its answer need more than the model's "
             f"{evidence.base.context:,} tokens. Choose a set with shorter ones."
@@ -72,20 +74,28 @@ def propose(entry: Entry) -> Proposal:
         hypothesis=entry.hypothesis,
         recipe=entry.recipe,
         prediction=entry.prediction,
-        claims=list(commitment.claims),
+        claims=committed.claims,
         plan=SealedPlan(
             evaluation_set=FileReference(name=str(evaluation_set), sha256=evaluation_set.file),
+            outside=evaluation_set.outside,
+            temperature=evaluation_set.temperature,
+            repeats=committed.plan.repeats,
+            metrics=committed.metrics,
             max_tokens=evaluation_set.max_tokens,
             min_tokens=evaluation_set.min_tokens,
             thinking=evidence.data.thoughts,
             tasks=tasks,
             excluded=excluded,
-            metric=commitment.plan.metric,
-            smallest_gain=commitment.plan.smallest_gain,
-            controls=[CTRL],
+            metric=committed.primary.name,
+            smallest_gain=committed.plan.smallest_gain,
+            controls=recipe.controls.counting,
+            informing=recipe.controls.informing,
         ),
         base=SealedBase(
-            name=build.base.name, **evidence.base.model_dump(exclude={"layers", "width", "context"})
+            name=build.base.name,
+            generation=build.champion_id or 0,
+            champion=build.champion.files if build.champion else {},
+            **evidence.base.model_dump(exclude={"layers", "width", "context"}),
         ),
         episodes=FileReference(name=str(build.dataset), sha256=build.dataset.file),
         statistics=build.statistics,

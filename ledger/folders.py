@@ -11,6 +11,7 @@ from pathlib import Path
 from editor.adapter import write_files
 from editor.errors import InputError
 from editor.hashing import canonical, sha256
+from editor.recipe import CHAMPION
 from ledger.verification import Report
 
 MANIFEST = "SHA256SUMS"
@@ -74,8 +75,12 @@ def verify_folder(folder: Path, kept_hash: str = "") -> Report:
             report.problems.append(f"{name} is not in {MANIFEST}.")
         elif found[name] != listed[name]:
             report.problems.append(f"{name} differs from its hash in {MANIFEST}.")
-        elif name.endswith("entry.json") and found[name]:
-            report.problems += _against_seal(folder, name.removesuffix("entry.json"), found, report)
+    marks = ("entry.json", "sealed.json", "evidence.json")
+    for prefix in sorted({n.removesuffix(m) for n in found for m in marks if n.endswith(m)}):
+        if found.get(f"{prefix}entry.json"):
+            report.problems += _against_seal(folder, prefix, found, report)
+        else:
+            report.problems.append(f"{prefix}entry.json is missing.")
     return report
 
 
@@ -99,7 +104,9 @@ def _against_seal(folder: Path, prefix: str, found: dict[str, str], report: Repo
         report.checked["seals"] += 1
         sealed = entry["sealed"]
         expected = {
-            f"{arm}/{n}": d for arm, files in sealed["arms"].items() for n, d in files.items()
+            f"{arm}/{n}": d
+            for arm, files in (sealed["arms"] | {CHAMPION: sealed["base"]["champion"]}).items()
+            for n, d in files.items()
         }
         expected |= {
             "sealed.json": entry["seal"],
@@ -109,8 +116,21 @@ def _against_seal(folder: Path, prefix: str, found: dict[str, str], report: Repo
         differing = [
             name for name, digest in expected.items() if found.get(prefix + name) != digest
         ]
-        shown = ("id", "title", "author", "hypothesis", "recipe", "prediction", "arms")
+        shown = (
+            "id",
+            "title",
+            "author",
+            "hypothesis",
+            "recipe",
+            "prediction",
+            "claims",
+            "plan",
+            "arms",
+        )
         if sha256(canonical(sealed)) != entry["seal"] or any(entry[k] != sealed[k] for k in shown):
+            differing.append("entry.json")
+        evidence = folder / prefix / "evidence.json"
+        if not differing and entry["evidence"] != json.loads(evidence.read_bytes()):
             differing.append("entry.json")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return [f"{prefix}entry.json cannot be read."]

@@ -20,8 +20,8 @@ from ledger.permissions import require
 
 MAX_BYTES = 1_000_000
 SUFFIXES = (".md", ".markdown")
-# A draft would be hidden from all but whoever imported it, and nothing here is screening it.
-STATES = set(State.values) - {State.DRAFT, State.SCREENING}
+# A draft would be hidden from all but whoever imported it, and nothing here screens or promotes it.
+STATES = set(State.values) - {State.DRAFT, State.SCREENING, State.PROMOTED}
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,34 @@ class Imported:
 def import_files(user: User, files: Iterable[tuple[str, Source]]) -> list[Imported]:
     """A file that is refused does not hold up the others."""
     require(user, Role.OPERATOR, "import entries")
-    outcomes = []
-    for name, source in files:
+    outcomes: dict[int, Imported] = {}
+    waiting = []
+    for place, (given, source) in enumerate(files):
+        name = given.encode(errors="replace").decode()
         try:
-            outcomes.append(_import(user, name, read_text(source, MAX_BYTES)))
+            text = read_text(source, MAX_BYTES)
+            if "\0" in text:
+                raise InputError(
+                    "This holds a NUL character, so it is not UTF-8 text. Save it as UTF-8."
+                )
+            if reading := read_entry(text, name):
+                waiting.append((place, name, text, reading))
+                continue
+            message = "It has no heading for a hypothesis, a recipe or a prediction."
+            outcomes[place] = Imported(name, "not an entry", message=message)
         except InputError as error:
-            outcomes.append(Imported(name, "refused", message=str(error)))
-    return outcomes
+            outcomes[place] = Imported(name, "refused", message=str(error))
+    # Those whose own id is free go first, so that no entry that needs a new id takes one of theirs.
+    for needs_an_id in (False, True):
+        for place, name, text, reading in waiting:
+            if place not in outcomes and (needs_an_id or _free_id(reading)):
+                outcomes[place] = _import(user, name, text, reading)
+    return [outcomes[place] for place in sorted(outcomes)]
+
+
+def _free_id(reading: Reading) -> str:
+    wanted = reading.id.lower() if ID.fullmatch(reading.id) else ""
+    return "" if Entry.objects.filter(slug=wanted).exists() else wanted
 
 
 def import_folder(user: User, path: Path) -> list[Imported]:
@@ -58,21 +79,17 @@ def import_folder(user: User, path: Path) -> list[Imported]:
     return outcomes
 
 
-def _import(user: User, name: str, text: str) -> Imported:
-    if "\0" in text:
-        raise InputError("This holds a NUL character, so it is not UTF-8 text. Save it as UTF-8.")
-    if not (reading := read_entry(text, name)):
-        message = "It has no heading for a hypothesis, a recipe or a prediction."
-        return Imported(name, "not an entry", message=message)
+def _import(user: User, name: str, text: str, reading: Reading) -> Imported:
     origin = "import:" + digest([line.rstrip() for line in text.strip().splitlines()])
     with chain.locked() as ledger:
         if known := Entry.objects.filter(origin=origin).first():
             return Imported(name, "already here", known.slug)
-        wanted = reading.id.lower() if ID.fullmatch(reading.id) else ""
-        holder = Entry.objects.filter(slug=wanted).first()
-        earlier = holder if holder and holder.imported and holder.title == reading.title else None
+        namesakes = Entry.objects.filter(imported=True, title=reading.title)
+        earlier = next(
+            (e for e in namesakes if reading.id and reading_of(e).id == reading.id), None
+        )
         entry = Entry(
-            slug=wanted if wanted and not holder else drafts.next_slug(ledger),
+            slug=_free_id(reading) or drafts.next_slug(ledger),
             author=user,
             imported=True,
             origin=origin,
@@ -97,14 +114,10 @@ def _import(user: User, name: str, text: str) -> Imported:
         )
         chain.record("imported", user, entry, made, chain.created(original))
         search.index(entry)
-    if not holder:
-        return Imported(name, "imported", entry.slug)
-    why = (
-        f"It is a changed version of {holder}, which is kept."
-        if earlier
-        else f"{holder} was taken."
-    )
-    return Imported(name, "imported", entry.slug, why)
+    if earlier:
+        return Imported(name, "imported", entry.slug, f"It is a changed {earlier}, which is kept.")
+    moved = reading.id and reading.id.lower() != entry.slug
+    return Imported(name, "imported", entry.slug, f"Its own id is {reading.id}." if moved else "")
 
 
 def _known(written: str, values: Iterable[str]) -> str:

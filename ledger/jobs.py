@@ -54,6 +54,11 @@ def renew(job: Job, stage: str, progress: float, seconds_left: float | None) -> 
     _report(job, leased_until=until, stage=stage, progress=progress, seconds_left=seconds_left)
 
 
+def hold(job: Job) -> None:
+    """Call it in the transaction that records part of a result."""
+    _report(job, leased_until=timezone.now() + LEASE)
+
+
 def release(job: Job) -> None:
     """Puts a job back because its worker was told to stop, which is not the job's fault."""
     _report(job, status=Status.QUEUED, attempts=F("attempts") - 1, stage="", progress=0)

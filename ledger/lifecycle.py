@@ -4,17 +4,13 @@ from ledger import chain, rounds
 from ledger.errors import Conflict
 from ledger.models import Entry, User
 from ledger.permissions import require_owner
-from ledger.transitions import move, require_movable
-
-
-def _one_line(reason: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in reason).split())[:500]
+from ledger.transitions import move, one_line, require_movable
 
 
 def park(user: User, entry: Entry, reason: str = "") -> None:
     with chain.locked(entry):
         require_owner(user, entry, "park")
-        rounds.park(user, entry, _one_line(reason))
+        rounds.park(user, entry, one_line(reason))
 
 
 def resubmit(user: User, entry: Entry, park: str = "") -> None:
@@ -31,4 +27,4 @@ def resubmit(user: User, entry: Entry, park: str = "") -> None:
 def withdraw(user: User, entry: Entry, reason: str = "") -> None:
     with chain.locked(entry):
         require_owner(user, entry, "withdraw")
-        move("withdrawn", user, entry, reason=_one_line(reason))
+        move("withdrawn", user, entry, reason=one_line(reason))

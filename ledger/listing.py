@@ -9,7 +9,7 @@ from typing import Any
 import django_filters as filters
 from django.db.models import QuerySet
 
-from editor.errors import InputError, Problem
+from editor.errors import InputError, Problem, suggest
 from ledger import search
 from ledger.models import Entry, State, Verdict
 
@@ -38,8 +38,8 @@ class Filters(filters.FilterSet):
     q = filters.CharFilter(label="Search", method="search", max_length=500)
     state = filters.ChoiceFilter(choices=[(s, s) for s in State.values], empty_label="any")
     verdict = filters.ChoiceFilter(choices=[(v, v) for v in Verdict.values], empty_label="any")
-    author = filters.CharFilter("byline", label="Author")
-    base = filters.CharFilter("base_name", label="Base")
+    author = filters.CharFilter("byline", "iexact", label="Author")
+    base = filters.CharFilter("base_name", "iexact", label="Base")
     set = filters.CharFilter(label="Evaluation set", method="any_version")
     round = filters.NumberFilter(
         "round_id", label="Round", min_value=1, max_value=10**9, decimal_places=0
@@ -61,6 +61,10 @@ class Filters(filters.FilterSet):
 def filtered(entries: Entries, query: Mapping[str, Any]) -> Entries:
     """A filter that is not understood is refused, since ignoring it would give a wrong list."""
     chosen = Filters(query, entries)
+    for name in query.keys() - {*chosen.filters, "page"}:
+        raise InputError(
+            Problem(f"There is no such filter. {suggest(name, chosen.filters)}", name[:40])
+        )
     if not chosen.is_valid():
         raise InputError(*(Problem(" ".join(said), name) for name, said in chosen.errors.items()))
     return chosen.qs

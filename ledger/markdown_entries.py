@@ -28,7 +28,13 @@ KEYS = {
     "evaluation set": "evaluation_set",
     "eval set": "evaluation_set",
 }
-SECTIONS = ("hypothesis", "recipe", "prediction", "result", "verdict", "notes")
+SECTIONS = {
+    "expected": "prediction",
+    "predicted": "prediction",
+    "outcome": "result",
+    "conclusion": "verdict",
+    "metadata": "metadata",
+} | {kind: kind for kind in ("hypothesis", "recipe", "prediction", "result", "verdict", "note")}
 
 FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 HEADER_LINE = re.compile(r"[\s>|*_+-]{0,12}([A-Za-z][A-Za-z _-]{0,20}?)[*_ ]{0,4}[:|][*_]{0,3}(.*)")
@@ -38,11 +44,19 @@ FILE_PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]\w{0,15}")
 NUMBER = r"([-+]?\d{1,6}(?:\.\d{1,6})?)"
 GAIN = re.compile(
     rf"predicted[ _-]gain[ _-](\d{{1,7}})[\s:=*`\[]{{1,9}}"
-    rf"{NUMBER}\s{{0,4}}(?:to|\.\.|,\s|-)\s{{0,4}}{NUMBER}(?!,?\d)",
+    rf"{NUMBER}\s{{0,4}}(?:to|\.\.|,\s|-)\s{{0,4}}{NUMBER}(?![.,]?\d| ?%| ?p(?:oin|p\b|ts))",
     re.IGNORECASE,
 )
 NOTHING = re.compile(
-    r"\W*(?:(?:none|no result|not run|not screened|pending|tbd|n/a)(?: yet)?\W*)?", re.IGNORECASE
+    r"\W*(?:(?:none|no results?|no verdict|not (?:yet )?(?:run|screened|tested)|pending|tbd|n/a)"
+    r"(?: yet)?\s*(?:[.;(\n]|\Z)|\Z)",
+    re.IGNORECASE,
+)
+COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+VERDICT = re.compile(r"\W*(passed|failed|decorative|inconclusive)\b", re.IGNORECASE)
+# "GPT-2 stops rambling" has no id. One is padded with a zero, or set off from the title.
+TITLE_ID = re.compile(
+    r"([a-z][a-z0-9]{0,15}-(?:0\d{1,8}\b|\d{3,9}(?=:| [\u2013\u2014\u00b7-] )))\W*", re.IGNORECASE
 )
 PARKED = re.compile(
     r"\W*parked\b(?: on| at)? ?"
@@ -53,7 +67,7 @@ PARKED = re.compile(
 
 class Section(Saved):
     kind: str
-    """One of SECTIONS, or "" for any other."""
+    """A value of SECTIONS, or "" for any other."""
     heading: str
     text: str
 
@@ -90,7 +104,7 @@ class Reading(Saved):
 
     @property
     def has_result(self) -> bool:
-        return not NOTHING.fullmatch(self.text_of("result")[:500])
+        return _says_something(self.text_of("result"))
 
 
 def read_entry(text: str, file_name: str) -> Reading | None:
@@ -103,45 +117,81 @@ def read_entry(text: str, file_name: str) -> Reading | None:
     title, sections = _sections(text)
     if not {section.kind for section in sections} & {"hypothesis", "recipe", "prediction"}:
         return None
-    opening = sections[0].text if not sections[0].heading else ""
-    pairs += [(m[1], m[2].strip(" \t|`")) for m in map(HEADER_LINE.match, opening.split("\n")) if m]
+    for section in sections:
+        if not section.heading or section.kind == "metadata":
+            pairs += _header_lines(section.text)
     header = dict.fromkeys(KEYS.values(), "")
     for key, value in pairs:
         name = KEYS.get(" ".join(re.split(r"[ _-]+", key.strip().lower())))
         if name and value and not header[name]:
-            header[name] = " ".join(
-                (", ".join(map(str, value)) if isinstance(value, list) else str(value)).split()
-            )[:200]
+            written = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            header[name] = " ".join(written.split())[:200]
     stem = PurePath(file_name).stem
-    if named := ID.match(title):
-        header["id"] = header["id"] or named[0]
-        if header["id"].lower() == named[0].lower():
-            title = title[named.end() :].lstrip(" :.\N{EM DASH}\N{EN DASH}\N{MIDDLE DOT}-")
-    elif named := ID.match(stem):
-        header["id"] = header["id"] or named[0]
-    closing = [PARKED.match(s.text) for s in sections if s.kind in ("verdict", "notes")]
-    parked = next(filter(None, closing), None)
+    if (named := TITLE_ID.match(title)) and header["id"].lower() in ("", named[1].lower()):
+        header["id"], title = named[1], title[named.end() :]
+    elif named := TITLE_ID.match(stem):
+        header["id"] = header["id"] or named[1]
+    said = {
+        kind: "\n".join(s.text for s in sections if s.kind == kind) for kind in SECTIONS.values()
+    }
+    if ruled := VERDICT.match(said["verdict"]):
+        header["verdict"] = header["verdict"] or ruled[1]
+    parked = PARKED.match(said["verdict"]) or PARKED.match(said["note"])
+    if parked and not (header["state"] or header["verdict"] or _says_something(said["result"])):
+        header["state"] = "parked"
     return Reading.model_validate(
         header
         | {
             "title": header["title"] or title[:200] or stem[:200],
             "date": _date(header["date"]),
-            "state": header["state"] or ("parked" if parked else ""),
-            "verdict": "" if NOTHING.fullmatch(header["verdict"]) else header["verdict"],
+            "verdict": header["verdict"] if _says_something(header["verdict"]) else "",
             "parked_at": (parked and parked[1]) or "",
             "sections": sections,
             "files": _files(text),
-            "gain": _gain(f"{front[1] if front else ''}\n{text}"),
+            "gain": _gain(
+                "\n".join(
+                    [
+                        said["prediction"],
+                        front[1] if front else "",
+                        *(s.text for s in sections[:1] if not s.heading),
+                    ]
+                )
+            ),
         }
     )
 
 
+def _says_something(text: str) -> bool:
+    return not NOTHING.match(COMMENT.sub("", text[:2000]))
+
+
 def _front_matter(text: str) -> list[tuple[str, object]]:
-    """People write `title: A: B`, which is no YAML, and mean what it says."""
-    try:
-        return list(read_yaml(text).data.items())
-    except InputError:
-        return [(m[1], m[2]) for m in map(HEADER_LINE.match, text.split("\n")) if m]
+    """People write `title: A: B` or `title: Retry of #12`, and mean it whole. YAML would not."""
+    pairs: list[tuple[str, object]] = []
+    for item in re.split(r"\n(?=[^\s-])", text):
+        key, _, value = item.partition(":")
+        if key.strip().lower() == "title" and value.strip()[:1] not in "\"'|>":
+            pairs.append((key, value))
+            continue
+        try:
+            pairs += read_yaml(item).data.items()
+        except InputError:
+            pairs.append((key, value))
+    return pairs
+
+
+def _header_lines(text: str) -> list[tuple[str, object]]:
+    """`Key: value` lines, several to a line, a list of them, or a table either way round."""
+    pairs: list[tuple[str, object]] = []
+    lines = [line for line in text.split("\n") if not re.fullmatch(r"[\s|:-]*", line)]
+    rows = [[cell.strip(" *_`") for cell in line.strip().strip("|").split("|")] for line in lines]
+    for line, cells, below in zip(lines, rows, [*rows[1:], []], strict=False):
+        if len(cells) == len(below) and sum(cell.lower() in KEYS for cell in cells) > 1:
+            pairs += zip(cells, below, strict=True)
+            continue
+        parts = re.split(r" [\u00b7\u2022|] (?=[*_]{0,2}[A-Za-z ]{2,20}[*_]{0,2}:)", line)
+        pairs += [(m[1], m[2].strip(' \t|`*_"')) for m in map(HEADER_LINE.match, parts) if m]
+    return pairs
 
 
 def _sections(text: str) -> tuple[str, list[Section]]:
@@ -159,7 +209,15 @@ def _sections(text: str) -> tuple[str, list[Section]]:
         _, title, start, stop = headings.pop(0)
         lines[start:stop] = [""] * (stop - start)
     level = min((depth for depth, words, *_ in headings if _kind(words)), default=0)
-    cuts = [(0, "", 0, 0), *(h for h in headings if h[0] <= level), (0, "", len(lines), 0)]
+    cuts = [
+        (0, "", 0, 0),
+        *(
+            h
+            for h in headings
+            if h[0] <= level or h[1].lower().strip(" :") in ("result", "results", "verdict")
+        ),
+        (0, "", len(lines), 0),
+    ]
     sections = [
         Section(kind=_kind(words), heading=words, text="\n".join(lines[start:stop]).strip("\n"))
         for (_, words, _, start), (_, _, stop, _) in pairwise(cuts)
@@ -171,7 +229,14 @@ def _kind(heading: str) -> str:
     words = re.findall(r"[a-z]+", heading.lower())[:3]
     if words[:2] == ["pre", "test"] or words[:1] == ["pretest"]:
         return ""
-    return next((kind for word in words for kind in SECTIONS if word in (kind, f"{kind}s")), "")
+    return next(
+        (
+            SECTIONS[w]
+            for word in words
+            if (w := word if word in SECTIONS else word.removesuffix("s")) in SECTIONS
+        ),
+        "",
+    )
 
 
 def _date(written: str) -> datetime.date | None:

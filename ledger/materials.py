@@ -5,17 +5,20 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import Field
+
 from editor.checkpoints import find_checkpoint
+from editor.documents import Document, Schema
 from editor.episodes import Episode, read_episodes
 from editor.errors import InputError, Problem, suggest
 from editor.prompts import Prompt, read_prompts
-from ledger import blobs, chain
+from ledger import blobs, chain, scorers
 from ledger.errors import Conflict
+from ledger.metrics import Metric
 from ledger.models import Base, Dataset, EvaluationSet, Role, User
 from ledger.models.materials import Upload
 from ledger.permissions import require
-
-MAX_ANSWER_TOKENS = 32_000
+from ledger.results.rows import SCORE
 
 UploadT = TypeVar("UploadT", Dataset, EvaluationSet)
 
@@ -61,22 +64,44 @@ def add_dataset(user: User | None, name: str, data: bytes, description: str = ""
     return _add(Dataset, user, name, data, description, tasks=tasks, episodes=len(episodes))
 
 
+class SetOptions(Schema):
+    """How a set's tasks are run. They are part of its version."""
+
+    max_tokens: int = Field(256, ge=1, le=32_000)
+    min_tokens: int = Field(50, ge=0, le=32_000)
+    temperature: float = Field(0, ge=0, le=5)
+    outside: bool = False
+    columns: str = Field("", max_length=500, pattern=r"^[\w ,.-]*$")
+    """For an outside set: further columns of its results that claims may name, with commas."""
+
+
 def add_evaluation_set(
-    user: User | None,
-    name: str,
-    data: bytes,
-    description: str = "",
-    max_tokens: int = 256,
-    min_tokens: int = 50,
+    user: User | None, name: str, data: bytes, description: str = "", **given: Any
 ) -> EvaluationSet:
     _may_upload(user)
-    if not 0 <= min_tokens < max_tokens <= MAX_ANSWER_TOKENS:
-        message = f"This must be above the fewest tokens, and at most {MAX_ANSWER_TOKENS:,}."
-        raise InputError(Problem(message, "max_tokens"))
-    limits = {"max_tokens": max_tokens, "min_tokens": min_tokens}
-    return _add(
-        EvaluationSet, user, name, data, description, tasks=len(read_prompts(data)), **limits
+    options = Document({key: value for key, value in given.items() if value is not None}).parse(
+        SetOptions
     )
+    prompts = read_prompts(data, options.outside)
+    if options.outside:
+        columns = dict.fromkeys(column.strip().lower() for column in options.columns.split(","))
+        metrics = [Metric(name=SCORE, label="solved tasks", share=True, can_decide=True)]
+        metrics += [
+            Metric(name=column, label=column) for column in columns if column not in ("", SCORE)
+        ]
+    else:
+        metrics = scorers.metrics_for(prompts)
+    fields = options.model_dump(exclude={"columns"})
+    if options.outside or prompts[0].choices:
+        fields["temperature"] = 0
+    elif options.min_tokens >= options.max_tokens:
+        raise InputError(Problem("This must be above the fewest tokens.", "max_tokens"))
+    fields["metrics"] = [metric.model_dump() for metric in metrics]
+    return _add(EvaluationSet, user, name, data, description, tasks=len(prompts), **fields)
+
+
+def metrics_of(evaluation_set: EvaluationSet) -> list[Metric]:
+    return [Metric(**metric) for metric in evaluation_set.metrics]
 
 
 def _may_upload(user: User | None) -> None:
@@ -129,4 +154,4 @@ def episodes_of(dataset: Dataset) -> list[Episode]:
 
 
 def prompts_of(evaluation_set: EvaluationSet) -> list[Prompt]:
-    return read_prompts(contents(evaluation_set))
+    return read_prompts(contents(evaluation_set), evaluation_set.outside)

@@ -12,8 +12,8 @@ from ledger.outcomes import Gain
 
 Values = NDArray[np.float64]
 Z = float(ndtri(0.975))
-RESAMPLES = 4000
-FEWEST_FOR_A_MEDIAN = 10
+RESAMPLES = 2000
+FEWEST_TO_RESAMPLE = 10
 """With fewer tasks, the bootstrap's interval covers far less than it claims."""
 
 
@@ -43,26 +43,49 @@ def paired_gain(arm: Values, other: Values, share: bool = True) -> Gain:
     )
 
 
-def estimate(arm: Values, other: Values | None, statistic: str, share: bool) -> Estimate:
-    """The statistic of an arm, less that of `other` if there is one. Shares are in percent."""
-    ones = np.ones(len(arm))
-    if share and other is not None:
-        return paired_gain(arm, other)
-    if share:
-        ends = clopper_pearson(float(arm.mean()), len(arm))
-        return Estimate(value=100 * arm.mean(), low=100 * ends[0], high=100 * ends[1])
-    other = np.zeros_like(arm) if other is None else other
-    result = mean_over_tasks(arm - other, ones) if statistic == "mean" else _median(arm, other)
+def estimate(
+    columns: list[Values], statistic: str, share: bool, percent: bool = False
+) -> Estimate | None:
+    """The statistic of one arm, or the first's less the second's. Shares are in percent.
+
+    Each column is [task, 2]: a task's value and its weight. With `percent`, the difference is in
+    percent of the second arm's statistic, and there is none if that is 0.
+    """
+    values = [column[:, 0] for column in columns]
+    if statistic == "mean" and not percent and all((column[:, 1] == 1).all() for column in columns):
+        if share and len(values) == 2:
+            return paired_gain(values[0], values[1])
+        if share:
+            low, high = clopper_pearson(mean := float(values[0].mean()), len(values[0]))
+            return Estimate(value=100 * mean, low=100 * low, high=100 * high)
+        gaps = values[0] - sum(values[1:])
+        found: Estimate | None = mean_over_tasks(gaps, np.ones(len(gaps)))
+    else:
+        found = _bootstrap(columns, statistic, 100 if share else 1, percent)
     # Tasks that all agree say nothing about the spread, and no interval is better than a point.
-    return result if result.low != result.high else Estimate(value=result.value)
+    return found if not found or found.low != found.high else Estimate(value=found.value)
 
 
-def _median(arm: Values, other: Values) -> Estimate:
-    if len(arm) < FEWEST_FOR_A_MEDIAN:
-        return Estimate(value=np.median(arm) - np.median(other))
-    random = np.random.RandomState(0)
-    picks = (random.randint(len(arm), size=len(arm)) for _ in range(RESAMPLES))
-    low, high = np.quantile(
-        [np.median(arm[p]) - np.median(other[p]) for p in picks], [0.025, 0.975]
-    )
-    return Estimate(value=np.median(arm) - np.median(other), low=low, high=high)
+def _bootstrap(columns: list[Values], statistic: str, scale: int, percent: bool) -> Estimate | None:
+    def figure(tasks: NDArray[np.intp]) -> float:
+        first, second, *_ = [
+            np.median(c[tasks, 0])
+            if statistic == "median"
+            else c[tasks, 0] @ c[tasks, 1] / c[tasks, 1].sum()
+            for c in columns
+        ] + [0]
+        if percent:
+            return 100 * (first - second) / abs(second) if second else math.nan
+        return scale * (first - second)
+
+    count, random = len(columns[0]), np.random.RandomState(0)
+    if math.isnan(value := figure(np.arange(count))):
+        return None
+    draws = [
+        figure(random.randint(count, size=count))
+        for _ in range(RESAMPLES * (count >= FEWEST_TO_RESAMPLE))
+    ]
+    if not draws or np.isnan(draws).any():
+        return Estimate(value=value)
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return Estimate(value=value, low=low, high=high)

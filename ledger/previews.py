@@ -7,8 +7,10 @@ from django.utils import timezone
 
 from editor.evidence import Matches
 from editor.hashing import digest
-from ledger import chain, drafts, jobs
+from ledger import blobs, chain, drafts, jobs
+from ledger.metrics import RESULTS, TaskResult
 from ledger.models import Job, Preview, Queue, Role, Status, User
+from ledger.outcomes import Breakdown
 from ledger.permissions import require
 
 TASK = "preview"
@@ -16,10 +18,12 @@ LIFE = timedelta(days=1)
 RETRY_AFTER = timedelta(seconds=20)
 
 
-def request(user: User, recipe: str) -> Preview:
+def request(user: User, recipe: str, runs: list[TaskResult] | None = None) -> Preview:
+    """With `runs`, it asks for their breakdown by the recipe's behaviours."""
     require(user, Role.AUTHOR, "preview a recipe")
     resolved = drafts.resolve(recipe)
-    key, now = digest([resolved.inputs, list(resolved.recipe.positions)]), timezone.now()
+    file = blobs.put(RESULTS.dump_json(runs)) if runs else ""
+    key, now = digest([resolved.inputs, list(resolved.recipe.positions), file]), timezone.now()
     with chain.locked():
         ours = Job.objects.filter(task=TASK)
         ours.filter(
@@ -30,15 +34,23 @@ def request(user: User, recipe: str) -> Preview:
         ours.filter(created_at__lt=now - LIFE).delete()
         job = jobs.enqueue(TASK, user, Queue.INTERACTIVE)
         return Preview.objects.create(
-            key=key, job=job, recipe=recipe, base=resolved.base, dataset=resolved.dataset
+            key=key, job=job, runs=file, recipe=recipe, base=resolved.base, dataset=resolved.dataset
         )
 
 
 @transaction.atomic
-def complete(job: Job, matches: Matches) -> None:
+def complete(job: Job, result: Matches | Breakdown) -> None:
     jobs.finish(job)
-    Preview.objects.filter(job=job).update(result=matches.model_dump_json())
+    Preview.objects.filter(job=job).update(result=result.model_dump_json())
 
 
 def matches(preview: Preview) -> Matches | None:
-    return Matches.model_validate_json(preview.result) if preview.result else None
+    return (
+        Matches.model_validate_json(preview.result) if preview.result and not preview.runs else None
+    )
+
+
+def breakdown(preview: Preview) -> Breakdown | None:
+    return (
+        Breakdown.model_validate_json(preview.result) if preview.result and preview.runs else None
+    )

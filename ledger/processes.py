@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 import waitress
+from django.conf import settings
 from django.urls import get_resolver
 
 from editor.errors import InputError
@@ -26,6 +27,11 @@ def site(host: str, port: int | None) -> str:
     # What is loaded by now lives for good, and walking it would stall a page at each collection.
     get_resolver().url_patterns  # noqa: B018
     gc.freeze()
+    forwarded = {
+        "trusted_proxy": "127.0.0.1",
+        "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto",
+    }
+    proxy = forwarded if settings.LEDGER_PROXY else {}
     for candidate in range(DEFAULT_PORT, DEFAULT_PORT + 20) if port is None else [port]:
         try:
             server = waitress.create_server(
@@ -34,6 +40,7 @@ def site(host: str, port: int | None) -> str:
                 port=candidate,
                 threads=8,
                 max_request_body_size=2 * MAX_BYTES,
+                **proxy,
             )
             break
         except (OSError, ValueError, OverflowError) as error:

@@ -1,93 +1,168 @@
-"""Screens: starting a batch, and recording its results or its abandonment."""
+"""Screens: starting a batch, and judging or abandoning it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
-from django.db.models import Q
 from django.utils import timezone
 
-from editor.adapter import WEIGHTS
-from editor.recipe import BASE, EDIT
-from ledger import blobs, chain, jobs, rounds
+from editor.errors import InputError
+from editor.recipe import EDIT, Recipe
+from ledger import chain, jobs, rounds
+from ledger.batches import Roster
 from ledger.errors import Conflict, Forbidden
-from ledger.metrics import RESULTS, TaskResult
-from ledger.models import ArmResult, Batch, Entry, Job, Screening, User
-from ledger.permissions import may_screen
-from ledger.sealed import Sealed, unseal
-from ledger.transitions import move
+from ledger.metrics import TaskResult
+from ledger.models import Batch, Entry, Job, Role, Screening, State, User
+from ledger.permissions import may_screen, require
+from ledger.sealed import unseal
+from ledger.transitions import move, require_movable
 
 TASK = "screen"
+MAX_ENTRIES = 16
+JUDGED = (State.SCREENED, State.CLOSED, State.PROMOTED)
+
+Derive = Callable[[Recipe, list[TaskResult]], list[TaskResult]]
+"""Adds a recipe's behaviours to results, from their transcripts."""
 
 
-@dataclass(frozen=True)
-class ArmRun:
-    served: str
-    """The hash of the weights that actually ran."""
-    results: list[TaskResult]
+def _footing(entry: Entry) -> tuple[object, ...]:
+    """Entries can share a batch, and so a run of the base, if this is the same."""
+    base, plan = (sealed := unseal(entry)).base, sealed.plan
+    return entry.evaluation_set_id, base.fingerprint, base.precision, plan.repeats, plan.thinking
 
 
-def screened_arms(sealed: Sealed) -> list[str]:
-    return [EDIT, *sealed.plan.controls]
-
-
-def start(user: User, entry: Entry) -> Batch:
-    with chain.locked(entry):
-        if not may_screen(user, entry):
-            raise Forbidden(f"Only the author of {entry} or a reviewer can screen it.")
-        unseal(entry)
-        batch = Batch(evaluation_set_id=entry.evaluation_set_id, job=jobs.enqueue(TASK, user))
-        changes = [chain.created(batch), chain.created(Screening(batch=batch, entry=entry))]
-        move("sent to a screen", user, entry, *changes, batch=batch.pk)
+def start(user: User, *entries: Entry) -> Batch:
+    """An entry that has its verdict can run again. That is shown, and decides nothing."""
+    with chain.locked(*entries):
+        for entry in entries:
+            if not may_screen(user, entry):
+                raise Forbidden(f"Only the author of {entry} or a reviewer can screen it.")
+            if _footing(entry) != _footing(entries[0]):
+                raise Conflict(
+                    f"{entry} and {entries[0]} differ in base, evaluation set or repeats."
+                )
+            if entry.state not in JUDGED:
+                require_movable("sent to a screen", entry)
+            elif entry.screenings.filter(batch__finished_at=None, batch__abandoned="").exists():
+                raise Conflict(f"{entry} is being screened again already.")
+        job = None if unseal(entries[0]).plan.outside else jobs.enqueue(TASK, user)
+        batch = Batch(
+            evaluation_set_id=entries[0].evaluation_set_id, round=rounds.current(), job=job
+        )
+        chain.record("batch started", user, None, chain.created(batch), batch=batch.pk)
+        for entry in entries:
+            joined = chain.created(Screening(batch=batch, entry=entry))
+            if entry.state in JUDGED:
+                chain.record("sent to another screen", user, entry, joined, batch=batch.pk)
+            else:
+                move("sent to a screen", user, entry, joined, batch=batch.pk)
     return batch
 
 
-def complete(job: Job, runs: dict[str, ArmRun]) -> None:
-    from ledger.verdicts import judge  # SciPy is slow to import, and only a worker gets here.
-
-    batch = job.batch
-    screening = batch.screenings.get()
-    entry = screening.entry
-    sealed = unseal(entry)
-    frozen = {arm: sealed.arms[arm][WEIGHTS] for arm in screened_arms(sealed)}
-    if {arm: run.served for arm, run in runs.items()} != frozen | {BASE: sealed.base.fingerprint}:
-        raise Conflict(f"The weights that ran are not the frozen copy of {entry}.")
-    outcome = judge(sealed.plan, sealed.claims, {arm: run.results for arm, run in runs.items()})
-    results = [
-        ArmResult(
-            batch=batch,
-            entry=None if arm == BASE else entry,
-            arm=arm,
-            served=run.served,
-            file=blobs.put(RESULTS.dump_json(run.results)),
-        )
-        for arm, run in runs.items()
-    ]
-    with chain.locked(entry):
-        jobs.finish(job)
-        changes = [
-            *map(chain.created, results),
-            chain.updated(batch, finished_at=timezone.now()),
-            chain.updated(screening, outcome=outcome.model_dump(mode="json")),
-            chain.updated(entry, verdict=outcome.verdict),
+def start_all(user: User) -> list[Batch]:
+    """Screens every waiting entry, in as few batches as can share a base."""
+    require(user, Role.REVIEWER, "screen the whole round")
+    with chain.locked():
+        groups: dict[tuple[object, ...], list[Entry]] = {}
+        for entry in Entry.objects.filter(imported=False, state=State.WAITING).order_by("id"):
+            groups.setdefault(_footing(entry), []).append(entry)
+        return [
+            start(user, *group[at : at + MAX_ENTRIES])
+            for group in groups.values()
+            for at in range(0, len(group), MAX_ENTRIES)
         ]
-        move("screened", None, entry, *changes, batch=batch.pk, verdict=outcome.verdict)
 
 
-def abandon(job: Job, error: str) -> None:
-    batch = job.batch
+def conclude(roster: Roster, job: Job | None, derive: Derive | None = None) -> None:
+    """Judges each entry of a complete batch. The first such batch gives an entry its verdict."""
+    from ledger.verdicts import judge  # SciPy is slow to import, and most commands never get here.
+
+    batch, outcomes = roster.batch, {}
+    rows = {key: roster.rows(arm, transcripts=bool(derive)) for key, arm in roster.arms.items()}
+    for entry, sealed in roster.seals.items():
+        results = {
+            a.name: rows[k] for k, a in roster.arms.items() if a.entry in (None, entry) and rows[k]
+        }
+        siblings = {claim.versus for claim in sealed.claims if claim.versus}
+        results |= {slug: rows[key] for slug in siblings if (key := f"{slug}/{EDIT}") in rows}
+        recipe = Recipe.from_yaml(sealed.recipe)
+        if derive and recipe.behaviours:
+            results = {arm: derive(recipe, found) for arm, found in results.items()}
+        outcomes[entry] = judge(sealed.plan, sealed.claims, results)
+    with chain.locked(batch, *outcomes):
+        if job:
+            jobs.finish(job)
+        _require_open(batch)
+        chain.record(
+            "batch finished",
+            None,
+            None,
+            chain.updated(batch, finished_at=timezone.now()),
+            batch=batch.pk,
+        )
+        for entry, outcome in outcomes.items():
+            decides = entry.state == State.SCREENING
+            screening = batch.screenings.get(entry=entry)
+            found = chain.updated(
+                screening, outcome=outcome.model_dump(mode="json"), decides=decides
+            )
+            if decides:
+                given = chain.updated(entry, verdict=outcome.verdict)
+                move("screened", None, entry, found, given, batch=batch.pk, verdict=outcome.verdict)
+            else:
+                chain.record("screened again", None, entry, found, batch=batch.pk)
+
+
+def _require_open(batch: Batch) -> None:
+    if not batch.is_open:
+        raise Conflict(f"Batch {batch.pk} has ended.")
+
+
+def abandon(batch: Batch, reason: str, by: User | None = None) -> None:
+    """Its entries wait again. The batch, and any results that it got, stay on their record."""
+    if not reason.strip():
+        raise InputError("Say why the batch is abandoned.")
+    with chain.locked(batch):
+        _require_open(batch)
+        chain.record(
+            "batch abandoned", by, None, chain.updated(batch, abandoned=reason), batch=batch.pk
+        )
+        for screening in batch.screenings.all():
+            if (entry := screening.entry).state == State.SCREENING:
+                carried = chain.updated(entry, round=rounds.current())
+                move("returned to waiting", by, entry, carried, batch=batch.pk)
+                # Its author may have filled its place in the quota meanwhile.
+                rounds.park_surplus(entry.author)
+
+
+def fail(job: Job, error: str) -> None:
     with chain.locked():
         jobs.fail(job, error)
-        chain.record("batch abandoned", None, None, chain.updated(batch, abandoned=error))
-        for screening in batch.screenings.all():
-            entry = screening.entry
-            carried = chain.updated(entry, round=rounds.current())
-            move("returned to waiting", None, entry, carried, batch=batch.pk)
-            # Its author may have filled its place in the quota meanwhile.
-            rounds.park_surplus(entry.author)
+        # Results that are all in must be judged, or a second batch could replace them.
+        if not Roster(job.batch).is_complete():
+            abandon(job.batch, error)
 
 
-def results_of(screening: Screening) -> dict[str, list[TaskResult]]:
-    ours = Q(entry=None) | Q(entry=screening.entry_id)
-    return {
-        result.arm: RESULTS.validate_json(blobs.get(result.file, f"The results of '{result.arm}'"))
-        for result in ArmResult.objects.filter(ours, batch=screening.batch_id).order_by("id")
-    }
+def judge_again(user: User, batch: Batch) -> None:
+    """After the job that was to judge a complete batch has failed."""
+    with chain.locked(batch):
+        require_runner(user, batch)
+        if batch.is_open and batch.job and batch.job.error:
+            chain.record(
+                "judging retried",
+                user,
+                None,
+                chain.updated(batch, job=jobs.enqueue(TASK, user)),
+                batch=batch.pk,
+            )
+
+
+def may_run(user: object, batch: Batch) -> bool:
+    return isinstance(user, User) and all(
+        may_screen(user, s.entry) for s in batch.screenings.select_related("entry")
+    )
+
+
+def require_runner(user: User, batch: Batch) -> None:
+    if not may_run(user, batch):
+        raise Forbidden(
+            f"Only a reviewer, or the author of all its entries, can run batch {batch.pk}."
+        )

@@ -6,6 +6,7 @@ from editor.evidence import Saved
 from editor.hashing import canonical, sha256
 from editor.recipe import Precision
 from ledger.errors import Conflict, Damaged
+from ledger.metrics import Metric
 from ledger.models import Entry
 from ledger.predictions import Claim
 
@@ -23,11 +24,17 @@ class SealedBase(Saved):
     revision: str
     fingerprint: str
     precision: Precision
-    generation: int = 0
+    generation: int
+    champion: dict[str, str]
+    """The hashes of that generation's adapter files. The fingerprint covers it too."""
 
 
 class SealedPlan(Saved):
     evaluation_set: FileReference
+    outside: bool
+    temperature: float
+    repeats: int
+    metrics: list[Metric]
     max_tokens: int
     min_tokens: int
     thinking: bool
@@ -39,6 +46,12 @@ class SealedPlan(Saved):
     metric: str
     smallest_gain: float
     controls: list[str]
+    """The arms that the edit must beat."""
+    informing: list[str]
+
+    @property
+    def label(self) -> str:
+        return next(metric.label for metric in self.metrics if metric.name == self.metric)
 
 
 class Sealed(Saved):

@@ -15,6 +15,9 @@ LEDGER_PREFIX = env.str("LEDGER_PREFIX", "lab")
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("LEDGER_HOSTS", default=[])]
 
+# Behind a TLS proxy on this machine, which must set X-Forwarded-For and X-Forwarded-Proto.
+LEDGER_PROXY = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = env.bool("LEDGER_PROXY", False)
+
 # A wheel carries templates/ and static/ inside this package; a checkout has them beside it.
 _package = Path(__file__).resolve().parent
 ASSETS = _package if (_package / "templates").is_dir() else _package.parent
@@ -107,6 +110,7 @@ CSRF_COOKIE_NAME = f"ledger_csrf_{_tag}"
 CSRF_FAILURE_VIEW = "ledger.pages.middleware.not_sent"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20_000_000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 3000
 DATA_UPLOAD_MAX_NUMBER_FILES = 500
 

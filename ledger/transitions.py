@@ -14,7 +14,13 @@ TRANSITIONS = {
     "returned to waiting": ((State.SCREENING,), State.WAITING),
     "screened": ((State.SCREENING,), State.SCREENED),
     "reviewed": ((State.SCREENED,), State.CLOSED),
+    "promoted": ((State.CLOSED,), State.PROMOTED),
+    "reverted": ((State.PROMOTED,), State.CLOSED),
 }
+
+
+def one_line(reason: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in reason).split())[:500]
 
 
 def require_movable(kind: str, entry: Entry) -> None:

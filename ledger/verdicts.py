@@ -5,64 +5,82 @@ import math
 import numpy as np
 
 from editor.errors import InputError
-from editor.recipe import BASE, EDIT
-from ledger.metrics import METRICS, TaskResult
+from editor.recipe import AA, BASE, EDIT
+from ledger.metrics import TaskResult
 from ledger.models import Verdict
-from ledger.outcomes import ArmScore, ClaimScore, Comparison, Gain, Outcome
-from ledger.paired import Values, estimate, paired_gain
+from ledger.outcomes import ClaimScore, Comparison, Gain, Outcome
+from ledger.paired import paired_gain
 from ledger.predictions import Claim
 from ledger.sealed import SealedPlan
+from ledger.tables import Table, with_extra_columns
 
 
 def judge(plan: SealedPlan, claims: list[Claim], results: dict[str, list[TaskResult]]) -> Outcome:
-    arms = [BASE, EDIT, *plan.controls]
-    excluded = set(plan.excluded)
-    counted = {
-        arm: sorted((r for r in results[arm] if r.task not in excluded), key=lambda r: r.task)
-        for arm in arms
-    }
-    tasks = [result.task for result in counted[BASE]]
-    for arm, rows in counted.items():
-        if [result.task for result in rows] != tasks or len(set(tasks)) != plan.tasks:
-            raise InputError(f"Arm '{arm}' does not have one result for each of the sealed tasks.")
-
-    def values(arm: str, metric: str = plan.metric) -> Values:
-        return np.array([result.metrics[metric] for result in counted[arm]])
-
-    pairs = [(EDIT, BASE), *((c, BASE) for c in plan.controls), *((EDIT, c) for c in plan.controls)]
-    gains = {(arm, other): paired_gain(values(arm), values(other)) for arm, other in pairs}
-    verdict, reason = decide(gains, plan.controls, plan.smallest_gain)
-    measured = [
-        estimate(
-            values(claim.arm, claim.metric),
-            values(claim.versus, claim.metric) if claim.versus else None,
-            claim.statistic,
-            METRICS[claim.metric].share,
+    """`results` are by arm. Another entry's edit is under that entry's id."""
+    whole, excluded = {arm: Table(rows) for arm, rows in results.items()}, set(plan.excluded)
+    tasks = whole[BASE].values(plan.metric).keys() - excluded
+    tables = {arm: table.only(tasks) for arm, table in whole.items()}
+    arms = [BASE, EDIT, *plan.controls, *plan.informing]
+    complete = {arm for arm, table in tables.items() if _is_complete(table, plan)}
+    if lacking := [arm for arm in arms if arm not in complete]:
+        raise InputError(
+            f"Arm '{lacking[0]}' does not have one result for each of the sealed runs."
         )
-        for claim in claims
-    ]
+    arms += [AA] * (AA in complete)
+    primary = {arm: np.array([*tables[arm].values(plan.metric).values()]) for arm in arms}
+    pairs = [(arm, BASE) for arm in arms[1:]] + [(EDIT, arm) for arm in arms[2:] if arm != AA]
+    gains = {(arm, other): paired_gain(primary[arm], primary[other]) for arm, other in pairs}
+    scores = [_score(claim, tables) for claim in claims]
+    verdict, reason = decide(gains, plan.controls, plan.smallest_gain)
+    settle = _tasks_to_settle(gains, plan) if verdict == Verdict.INCONCLUSIVE else None
+    guards = {s.standing: c.subject for c, s in zip(claims, scores, strict=True) if c.guard}
+    if "falsified" in guards:
+        verdict, reason, settle = (
+            Verdict.FAILED,
+            f"A sealed guard is broken. {guards['falsified']}.",
+            None,
+        )
+    elif "not run" in guards and verdict == Verdict.PASSED:
+        verdict, reason = (
+            Verdict.INCONCLUSIVE,
+            f"A sealed guard was not measured. {guards['not run']}.",
+        )
+    metrics = with_extra_columns(plan.metrics, tables.values())
+    apart = {arm: whole[arm].only(excluded) for arm in arms}
     return Outcome(
         metric=plan.metric,
-        tasks=len(tasks),
-        arms=[
-            ArmScore(
-                arm=arm,
-                hits=int(values(arm).sum()),
-                metrics={
-                    n: estimate(values(arm, n), None, "mean", m.share) for n, m in METRICS.items()
-                },
-            )
-            for arm in arms
-        ],
+        metrics=metrics,
+        tasks=plan.tasks,
+        repeats=plan.repeats,
+        arms=[tables[arm].score(arm, plan.metric, metrics) for arm in arms],
         comparisons=[Comparison(arm=a, versus=b, gain=gain) for (a, b), gain in gains.items()],
-        claims=[
-            ClaimScore(measured=found, standing=claim.standing(found.value))
-            for claim, found in zip(claims, measured, strict=True)
+        claims=scores,
+        overlap=[
+            table.score(arm, plan.metric, metrics) for arm, table in apart.items() if table.rows
         ],
+        breakdown=tables[BASE].breakdown(plan.metric, metrics),
         verdict=verdict,
         reason=reason,
-        tasks_to_settle=_tasks_to_settle(gains, plan) if verdict == Verdict.INCONCLUSIVE else None,
+        tasks_to_settle=settle,
     )
+
+
+def _is_complete(table: Table, plan: SealedPlan) -> bool:
+    runs = {row.run for row in table.rows if plan.metric in row.metrics}
+    return len(table.rows) == len(runs) == plan.tasks * plan.repeats
+
+
+def _score(claim: Claim, tables: dict[str, Table]) -> ClaimScore:
+    if claim.versus and claim.versus not in tables:
+        return ClaimScore(measured=None, standing="not run")
+    other = tables[claim.versus] if claim.versus else None
+    found = tables[claim.arm].measure(
+        claim.measure, other, claim.statistic, claim.unit == "percent"
+    )
+    if found and claim.unit == "tasks":
+        figures = found.model_dump(exclude={"tasks"}, exclude_none=True)
+        found = found.model_copy(update={k: v * found.tasks / 100 for k, v in figures.items()})
+    return ClaimScore(measured=found, standing=claim.standing(found.value if found else None))
 
 
 def decide(

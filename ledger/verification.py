@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db import DatabaseError
 from django.db.models import Model
 
 from editor.hashing import sha256
@@ -13,13 +14,33 @@ from ledger import blobs, chain, models
 from ledger.errors import Damaged
 from ledger.models import Entry, Event, Ledger
 from ledger.models.events import GENESIS
+from ledger.transitions import TRANSITIONS
 
 TRACKED: tuple[type[Model], ...] = (
     *(Ledger, models.User, models.Round, models.Base, models.Dataset, models.EvaluationSet),
-    *(Entry, models.Build, models.Batch, models.Screening, models.ArmResult),
+    *(
+        Entry,
+        models.Build,
+        models.DoseSweep,
+        models.Generation,
+        models.Batch,
+        models.Screening,
+        models.ArmResult,
+    ),
     *(models.Note, models.Review, models.Original, models.SuppliedFile),
 )
 NOUNS = {"armresult": "result", "evaluationset": "evaluation set", "suppliedfile": "supplied file"}
+
+CHANGEABLE = {"ledger": ("public",), "user": ("role", "is_active"), "batch": ("job_id",)}
+WRITTEN_ONCE = {
+    "build": ("built_at", "statistics", "evidence", "arms", "summary"),
+    "dosesweep": ("result",),
+    "batch": ("claimed_by_id", "finished_at", "abandoned"),
+    "screening": ("outcome", "decides"),
+    "generation": ("reverted_at",),
+}
+UNSET = (None, False, "", chain.fact({}))
+UNREADABLE = (DatabaseError, ValueError, TypeError, AttributeError)
 
 Facts = dict[str, dict[Any, dict[str, Any]]]
 """By model and id: each column as the events left it."""
@@ -39,9 +60,14 @@ def verify_ledger(kept_head: str = "") -> Report:
         slugs = dict(Entry.objects.values_list("id", "slug"))
         facts = _replay(report, slugs, kept_head)
         for model in TRACKED:
-            report.problems += _compare(model, facts.get(model._meta.model_name or "", {}), slugs)
-        report.problems += _seals(report)
-        files = dict(_files())
+            known = facts.get(model._meta.model_name or "", {})
+            report.problems += _guarded(
+                f"{model._meta.verbose_name} rows", _compare(model, known, slugs)
+            )
+        report.problems += _guarded("seals", _seals(report))
+        files: dict[str, str] = {}
+        with suppress(*UNREADABLE):
+            files.update(_files())
     for digest, what in files.items():
         try:
             blobs.get(digest, what)
@@ -77,6 +103,13 @@ def _replay(report: Report, slugs: dict[int, str], kept_head: str) -> Facts:
                     for column, value in change.get("was", {}).items()
                     if known.get(column, value) != value
                 ]
+                what = f"{change['model']} {change['id']}"
+                if "was" in change and (fixed := _fixed(change, known, body)):
+                    report.problems.append(
+                        f"{name} changes the {fixed[0]} of {what}, which is final."
+                    )
+                elif "was" not in change and known:
+                    report.problems.append(f"{name} makes {what} a second time.")
                 known.update(change["now"])
         except (ValueError, KeyError, TypeError, AttributeError):
             report.problems.append(f"{name} cannot be read.")
@@ -96,10 +129,34 @@ def _replay(report: Report, slugs: dict[int, str], kept_head: str) -> Facts:
     return facts
 
 
+def _fixed(change: chain.Change, known: dict[str, Any], event: dict[str, Any]) -> list[str]:
+    """The columns that the change had no right to set. Or an added event could rewrite anything."""
+    model, kind = change["model"], event["kind"]
+    changed = [column for column, value in change["now"].items() if known.get(column) != value]
+    if model != "entry":
+        once = [column for column in WRITTEN_ONCE.get(model, ()) if known.get(column) in UNSET]
+        return [column for column in changed if column not in (*once, *CHANGEABLE.get(model, ()))]
+    if not known.get("seal") and not known.get("imported"):
+        return []
+    allowed = ["rank", "round_id"]
+    sources = TRANSITIONS[kind][0] if kind in TRANSITIONS and event["entry"] == change["id"] else ()
+    if known.get("state") in map(chain.fact, sources):
+        allowed += ["state"] + ["verdict"] * (kind in ("screened", "reviewed"))
+    return [column for column in changed if column not in allowed]
+
+
 def _missing(first: int, last: int) -> str:
     return (
         f"Event {first} is missing." if first == last else f"Events {first} to {last} are missing."
     )
+
+
+def _guarded(what: str, problems: Iterator[str]) -> Iterator[str]:
+    """A row that cannot even be read is a finding, and must not cost the rest of the report."""
+    try:
+        yield from problems
+    except UNREADABLE as error:
+        yield f"A record among the {what} cannot be read: {str(error)[:100]!r}."
 
 
 def _compare(
@@ -149,7 +206,12 @@ def _files() -> Iterator[tuple[str, str]]:
         with suppress(AttributeError):
             for arm, files in arms.items():
                 yield from ((str(d), f"{slug}: {arm}/{name}") for name, d in files.items())
-    for batch, arm, file in models.ArmResult.objects.values_list("batch", "arm", "file").iterator():
-        yield file, f"Batch {batch}: the results file of '{arm}'"
+    for batch, arm, *parts in models.ArmResult.objects.values_list(
+        "batch", "arm", "file", "transcripts"
+    ).iterator():
+        yield from ((part, f"Batch {batch}: the results file of '{arm}'") for part in parts if part)
+    for number, files in models.Generation.objects.values_list("number", "files"):
+        with suppress(AttributeError):
+            yield from ((str(d), f"Generation {number}: {name}") for name, d in files.items())
     for slug, file in models.SuppliedFile.objects.values_list("entry__slug", "file"):
         yield file, f"{slug}: a supplied file"

@@ -1,18 +1,25 @@
-"""The build job."""
+"""The build and sweep jobs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from editor.base import Base
 from editor.checkpoints import find_checkpoint
-from editor.corpus import prepare
+from editor.corpus import Corpus, prepare
+from editor.engine import on_top_of
 from editor.pipeline import build
 from editor.progress import Progress
 from editor.recipe import Recipe
 from editor.rendering import Chat
-from ledger import builds, materials
+from editor.sweep import sweep
+from ledger import builds, champions, materials, sweeps
 from ledger.models import Job
+from ledger.models.entries import Attempt
 from tasks import shelf
 
 
-def run(job: Job, progress: Progress) -> None:
-    request = job.build
+@contextmanager
+def _prepared(request: Attempt, progress: Progress) -> Iterator[tuple[Base, Recipe, Corpus]]:
     recipe = Recipe.from_yaml(request.recipe)
     # The tokenizer alone shows most faults of a recipe, so it comes before the weights.
     progress("Reading the episodes", 0)
@@ -20,7 +27,20 @@ def run(job: Job, progress: Progress) -> None:
     chat = Chat.load(checkpoint.download_tokenizer(), request.base.name)
     corpus = prepare(recipe, materials.episodes_of(request.dataset), chat)
     progress("Loading the model", 0)
-    base = shelf.load(checkpoint, recipe.precision)
-    built = build(base, recipe, corpus, builds.StatisticsCache(), progress)
+    champion = champions.adapter_of(request.champion.files if request.champion else {})
+    with on_top_of(shelf.load(checkpoint, recipe.precision), champion) as base:
+        yield base, recipe, corpus
+
+
+def run(job: Job, progress: Progress) -> None:
+    with _prepared(job.build, progress) as inputs:
+        built = build(*inputs, builds.StatisticsCache(), progress)
     arms = {arm: adapter.files() for arm, adapter in built.adapters.items()}
     builds.complete(job, built.statistics.to_bytes(), built.evidence, arms)
+
+
+def run_sweep(job: Job, progress: Progress) -> None:
+    with _prepared(job.dosesweep, progress) as inputs:
+        sweeps.complete(
+            job, sweep(*inputs, job.dosesweep.scales, builds.StatisticsCache(), progress)
+        )

@@ -1,31 +1,37 @@
-"""Takes the example entry one step further each time, from wherever it was left."""
+"""Takes the example entries one step further each time, from wherever they were left."""
 
 from editor import example
 from editor.errors import InputError
-from ledger import accounts, builds, drafts, filing, screens
+from ledger import accounts, builds, drafts, filing, lifecycle, screens
 from ledger.entry_files import read_draft
 from ledger.models import Entry, Job, State, Status
 
-ORIGIN = "example:wrap-up"
+REASON = "Set aside until the wrap-up edit has its verdict."
 
 
-def example_entry() -> Entry:
-    typed = read_draft(example.ENTRY, drafts.Typed())
-    return drafts.create(accounts.first_operator(), typed, ORIGIN)
+def example_entries() -> list[Entry]:
+    """The wrap-up entry, a rival to it, and one that is parked."""
+    operator = accounts.first_operator()
+    return [
+        drafts.create(operator, read_draft(path, drafts.Typed()), f"example:{path.stem}")
+        for path in example.ENTRIES
+    ]
 
 
-def next_job(entry: Entry, last: Job | None) -> Job | None:
+def next_job(entries: list[Entry], last: Job | None) -> Job | None:
     """Starts the next job, or finds it running. None means that there is nothing left to do."""
     if last and last.status == Status.FAILED:
         raise InputError(f"The example's {last.task} failed. {last.error}")
-    entry.refresh_from_db()
-    if entry.is_draft:
-        build = builds.request(entry.author, entry)
-        if not build.built_at:
-            return build.job
-        filing.file(entry.author, entry)
-    if entry.state == State.WAITING:
-        screens.start(entry.author, entry)
-    if entry.state == State.SCREENING:
-        return Job.objects.filter(batch__screenings__entry=entry).latest("id")
-    return None
+    for entry in entries:
+        entry.refresh_from_db()
+        if entry.is_draft:
+            if not (build := builds.request(entry.author, entry)).built_at:
+                return build.job
+            filing.file(entry.author, entry, park=entry.slug)
+    *screened, parked = entries
+    if parked.state == State.WAITING and not parked.events.filter(kind="parked").exists():
+        lifecycle.park(parked.author, parked, REASON)
+    if waiting := [entry for entry in screened if entry.state == State.WAITING]:
+        screens.start(waiting[0].author, *waiting)
+    running = Job.objects.filter(batch__screenings__entry__in=screened)
+    return running.filter(status__in=(Status.QUEUED, Status.RUNNING)).first()

@@ -9,7 +9,11 @@ from editor.progress import Progress
 from editor.recipe import Recipe
 from editor.rendering import Chat, Rendered
 from ledger import blobs, previews
+from ledger.metrics import RESULTS, behaviour_metrics
 from ledger.models import Job
+from ledger.results.rows import SCORE
+from ledger.tables import Table, with_extra_columns
+from tasks.deriving import derive
 
 
 @lru_cache(maxsize=1)
@@ -25,7 +29,14 @@ def run(job: Job, progress: Progress) -> None:
     asked = job.preview
     recipe = Recipe.from_yaml(asked.recipe)
     progress("Reading the episodes", 0)
-    base, limit = asked.base, recipe.sampling.max_tokens
+    base = asked.base
+    episodes, chat = _rendered(
+        base.source, base.revision, asked.dataset.file, recipe.sampling.max_tokens
+    )
+    if not asked.runs:
+        previews.complete(job, preview(recipe, episodes, chat))
+        return
+    table = Table(derive(chat, recipe, RESULTS.validate_json(blobs.get(asked.runs))))
     previews.complete(
-        job, preview(recipe, *_rendered(base.source, base.revision, asked.dataset.file, limit))
+        job, table.breakdown(SCORE, with_extra_columns(behaviour_metrics(recipe), [table]))
     )

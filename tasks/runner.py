@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
+from pkgutil import resolve_name
 
 from django.db import DatabaseError, close_old_connections
 from django.utils import timezone
 
 from editor.errors import InputError
-from ledger import broker, builds, jobs, previews, screens
+from ledger import broker, builds, jobs, previews, screens, sweeps
 from ledger.models import Job, Queue, Worker
 
 BEAT_SECONDS = 1
@@ -21,11 +21,12 @@ IDLE_BEAT_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
-# Modules are named and not imported, so that a worker answers before torch has loaded.
+# The functions are named and not imported, so that a worker answers before torch has loaded.
 TASKS: dict[str, tuple[str, Callable[[Job, str], None]]] = {
-    builds.TASK: ("tasks.building", builds.fail),
-    previews.TASK: ("tasks.previewing", jobs.fail),
-    screens.TASK: ("tasks.screening", screens.abandon),
+    sweeps.TASK: ("tasks.building:run_sweep", jobs.fail),
+    builds.TASK: ("tasks.building:run", builds.fail),
+    previews.TASK: ("tasks.previewing:run", jobs.fail),
+    screens.TASK: ("tasks.screening:run", screens.fail),
 }
 
 
@@ -99,13 +100,13 @@ class Runner:
 
 def _run(running: Running) -> None:
     job = running.job
-    module, fail = TASKS[job.task]
+    name, fail = TASKS[job.task]
     if job.attempts > jobs.MAX_ATTEMPTS:
         reason = "It may need more memory than the machine has."
         fail(job, f"This job's worker died {jobs.MAX_ATTEMPTS} times while running it. {reason}")
         return
     try:
-        import_module(module).run(job, running)
+        resolve_name(name)(job, running)
     except jobs.LeaseLost:
         raise
     except InputError as error:

@@ -5,11 +5,11 @@ from pathlib import Path
 from django.core.files.storage import default_storage
 
 from editor.evidence import Answer
-from editor.prompts import read_prompts
-from ledger import blobs, builds, drafts, filing, jobs, materials, screens
+from ledger import batches, blobs, builds, drafts, filing, jobs, materials, screens
+from ledger.batches import Roster
 from ledger.dossier import Dossier
-from ledger.metrics import score
 from ledger.models import Entry, Queue
+from ledger.scorers import Run, score
 from tests import tiny
 
 CLAIMS = [
@@ -30,6 +30,12 @@ CLAIMS = [
 ]
 
 
+OUTSIDE = {
+    "claims": [claim | {"metric": "score"} for claim in CLAIMS],
+    "plan": {"evaluation_set": "agents"},
+}
+
+
 def typed(**changes):
     whole = {
         "title": "Stop sooner",
@@ -37,7 +43,7 @@ def typed(**changes):
         "recipe": tiny.RECIPE,
         "prediction": "It will stop.",
         "claims": CLAIMS,
-        "plan": {"evaluation_set": "tiny"},
+        "plan": {"evaluation_set": "tiny", "metric": "clean_ending"},
     }
     return drafts.Typed(**whole | changes)
 
@@ -66,14 +72,13 @@ def work_again(like):
             arms = {arm: source.arm_files(arm) for arm in source.arms}
             builds.complete(job, blobs.get(source.files.statistics), source.evidence, arms)
             continue
-        served = {arm: source.arms[arm]["adapter_model.safetensors"] for arm in ("edit", "ctrl")}
-        runs = {}
-        for arm, weights in ({"base": source.evidence.base.fingerprint} | served).items():
-            answer = Answer(text="So.", tokens=9, ended=arm == "edit", degenerate="")
-            runs[arm] = screens.ArmRun(
-                weights, [score(p, answer, 2) for p in read_prompts(tiny.prompts())]
-            )
-        screens.complete(job, runs)
+        roster = Roster(job.batch)
+        metrics = materials.metrics_of(job.batch.evaluation_set)
+        for arm in roster.arms.values():
+            answer = Answer(text="So.", tokens=9, ended=arm.name == "edit", degenerate="")
+            rows = [score(Run(task, answer, 2), 0, metrics) for task in roster.tasks]
+            batches.post(roster, arm, arm.served, rows, None)
+        screens.conclude(roster, job)
 
 
 def ready(author, like, **changes):

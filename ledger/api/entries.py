@@ -14,6 +14,7 @@ from ledger import (
     filing,
     lifecycle,
     listing,
+    power,
     previews,
     reviews,
     rounds,
@@ -101,7 +102,7 @@ def listed(entries: listing.Entries, number: int) -> dict[str, Any]:
     }
 
 
-def _unless(
+def unless(
     done: Callable[[Entry], bool], request: Request, id: str, action: Callable[[Entry], object]
 ) -> Any:
     """Acts unless the entry is already as the caller wants it, which is how a retry finds it."""
@@ -118,7 +119,7 @@ def _mine_and(request: Request, state: State) -> Callable[[Entry], bool]:
 
 @router.get("/entries", response=Listed)
 def list_entries(request: Request, search: Query[Search], page: int = 1) -> Any:
-    return listed(listing.filtered(visible(request.user), search.model_dump()), page)
+    return listed(listing.filtered(visible(request.user), request.GET), page)
 
 
 @change(router, "POST", "/entries", response=Summary)
@@ -168,8 +169,11 @@ def read_proposal(request: Request, id: str) -> dict[str, Any]:
     drafts.require_draft(request.user, entry, "file")
     proposal = filing.propose(entry)
     in_the_way = [other.slug for other in rounds.in_the_way(request.user)]
+    outlook = power.outlook(proposal.sealed.plan, proposal.evaluation_set)
     return {
         "seal": proposal.seal,
+        "detectable_gain": outlook.detectable,
+        "chance_under_no_effect": [outlook.chance(c, c.confirm) for c in proposal.sealed.claims],
         "sealed": proposal.sealed.model_dump(),
         "quota_filled_by": in_the_way,
     }
@@ -182,34 +186,36 @@ def file(request: Request, id: str, body: Filing = Filing()) -> Any:
     def filed(entry: Entry) -> bool:
         return owns(request.user, entry) and not entry.is_draft and body.seal in ("", entry.seal)
 
-    return _unless(filed, request, id, lambda e: filing.file(request.user, e, body.seal, body.park))
+    return unless(filed, request, id, lambda e: filing.file(request.user, e, body.seal, body.park))
 
 
 @change(router, "POST", "/entries/{id}/park", response=Summary)
 def park(request: Request, id: str, body: Reason = Reason()) -> Any:
     done = _mine_and(request, State.PARKED)
-    return _unless(done, request, id, lambda e: lifecycle.park(request.user, e, body.reason))
+    return unless(done, request, id, lambda e: lifecycle.park(request.user, e, body.reason))
 
 
 @change(router, "POST", "/entries/{id}/resubmit", response=Summary)
 def resubmit(request: Request, id: str, body: Room = Room()) -> Any:
     done = _mine_and(request, State.WAITING)
-    return _unless(done, request, id, lambda e: lifecycle.resubmit(request.user, e, body.park))
+    return unless(done, request, id, lambda e: lifecycle.resubmit(request.user, e, body.park))
 
 
 @change(router, "POST", "/entries/{id}/withdraw", response=Summary)
 def withdraw(request: Request, id: str, body: Reason = Reason()) -> Any:
     done = _mine_and(request, State.WITHDRAWN)
-    return _unless(done, request, id, lambda e: lifecycle.withdraw(request.user, e, body.reason))
+    return unless(done, request, id, lambda e: lifecycle.withdraw(request.user, e, body.reason))
 
 
 @change(router, "POST", "/entries/{id}/screen", response=Summary)
 def screen(request: Request, id: str) -> Any:
+    """To screen an entry again, name it in `POST /batches`."""
+
     def begun(entry: Entry) -> bool:
         sent = entry.state in (State.SCREENING, State.SCREENED) and not entry.imported
         return sent and may_screen(request.user, entry)
 
-    return _unless(begun, request, id, lambda entry: screens.start(request.user, entry))
+    return unless(begun, request, id, lambda entry: screens.start(request.user, entry))
 
 
 @change(router, "POST", "/entries/{id}/review", response=Summary)
@@ -217,10 +223,11 @@ def review(request: Request, id: str, body: Judgement = Judgement()) -> Any:
     """With no `verdict`, it confirms the computed one. Another verdict needs a `reason`."""
 
     def given(entry: Entry) -> bool:
-        past = Dossier(entry).review
-        return bool(past and past.reviewer == request.user and body.verdict in ("", past.verdict))
+        past, outcome = (dossier := Dossier(entry)).review, dossier.outcome
+        asked = (request.user, body.verdict or (outcome and outcome.verdict), body.reason.strip())
+        return bool(past and (past.reviewer, past.verdict, past.reason) == asked)
 
-    return _unless(
+    return unless(
         given, request, id, lambda e: reviews.review(request.user, e, body.verdict, body.reason)
     )
 

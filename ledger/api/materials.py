@@ -59,10 +59,23 @@ def upload_evaluation_set(
     description: Form[str] = "",
     max_tokens: Form[int] = 256,
     min_tokens: Form[int] = 50,
+    temperature: Form[float] = 0,
+    outside: Form[bool] = False,
+    columns: Form[str] = "",
 ) -> dict[str, Any]:
     data = file.read(MAX_BYTES + 1)
     return _upload(
-        materials.add_evaluation_set(request.user, name, data, description, max_tokens, min_tokens)
+        materials.add_evaluation_set(
+            request.user,
+            name,
+            data,
+            description,
+            max_tokens=max_tokens,
+            min_tokens=min_tokens,
+            temperature=temperature,
+            outside=outside,
+            columns=columns,
+        )
     )
 
 

@@ -5,12 +5,12 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern
 from ninja import NinjaAPI, Swagger
-from ninja.errors import AuthenticationError, ValidationError
+from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import HttpBearer
 
 from editor.errors import InputError, Problem
 from ledger import credentials
-from ledger.api import entries, materials, team
+from ledger.api import entries, materials, screening, team
 from ledger.errors import STATUS
 from ledger.models import User
 
@@ -51,7 +51,12 @@ api = NinjaAPI(
     docs=Swagger({"validatorUrl": None}),
     docs_decorator=_for_members,
 )
-for tag, module in (("entries", entries), ("team", team), ("materials", materials)):
+for tag, module in (
+    ("entries", entries),
+    ("screening", screening),
+    ("team", team),
+    ("materials", materials),
+):
     api.add_router("", module.router, tags=[tag])
 
 
@@ -75,6 +80,11 @@ def malformed(request: HttpRequest, error: ValidationError) -> HttpResponse:
         for e in error.errors
     ]
     return _refusal(request, InputError(*problems), 422)
+
+
+@api.exception_handler(HttpError)
+def unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    return _refusal(request, InputError(f"{error}. Send JSON of at most 20 MB."), error.status_code)
 
 
 @api.exception_handler(AuthenticationError)

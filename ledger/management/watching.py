@@ -43,11 +43,12 @@ class JobCommand(EntryCommand):
     def add_options(self, parser: ArgumentParser) -> None:
         parser.add_argument("--no-wait", action="store_true", help="only queue the job")
 
-    def start(self, user: User, entry: Entry) -> Job:
+    def start(self, user: User, entry: Entry) -> Job | None:
         raise NotImplementedError
 
     def act(self, user: User, entry: Entry, options: dict[str, Any]) -> str:
-        job = self.start(user, entry)
+        if not (job := self.start(user, entry)):
+            return "Its tasks are run elsewhere, so it waits for a runner."
         if job.is_open and not options["no_wait"]:
             stop_on_termination()
             with LocalWorkers(*[job.queue] * job.unattended) as workers:

@@ -1,4 +1,4 @@
-from ledger.models.entries import Build, Entry, Round, State, Verdict
+from ledger.models.entries import Build, DoseSweep, Entry, Generation, Round, State, Verdict
 from ledger.models.events import Event, Ledger
 from ledger.models.imports import Original, SuppliedFile
 from ledger.models.jobs import Job, Preview, Queue, Status, Worker
@@ -13,9 +13,11 @@ __all__ = [
     "Batch",
     "Build",
     "Dataset",
+    "DoseSweep",
     "Entry",
     "EvaluationSet",
     "Event",
+    "Generation",
     "Invitation",
     "Job",
     "Ledger",

@@ -10,6 +10,7 @@ class State(models.TextChoices):
     SCREENING = "screening"
     SCREENED = "screened"
     CLOSED = "closed"
+    PROMOTED = "promoted"
     WITHDRAWN = "withdrawn"
     RECORDED = "recorded"
     """Imported, in a state that its file does not give."""
@@ -110,18 +111,33 @@ class Entry(models.Model):
         return self.state == State.DRAFT
 
 
-class Build(models.Model):
-    """One attempt to build a draft's recipe. It stays on the record, whatever came of it."""
+class Attempt(models.Model):
+    """Work on a draft's recipe. It stays on the record, whatever came of it."""
 
-    entry = models.ForeignKey(Entry, models.PROTECT, related_name="builds")
-    number = models.PositiveIntegerField()
-    job = models.OneToOneField("Job", models.PROTECT, related_name="build")
+    job = models.OneToOneField("Job", models.PROTECT)
     recipe = models.TextField()
     base = models.ForeignKey("Base", models.PROTECT, related_name="+")
+    champion = models.ForeignKey("Generation", models.PROTECT, null=True, related_name="+")
     dataset = models.ForeignKey("Dataset", models.PROTECT, related_name="+")
     inputs = models.CharField(max_length=64)
-    """The hash of recipe, base and episodes. The build is stale once the draft's is another."""
+    """The hash of all those. The work is stale once the draft's is another."""
 
+    class Meta:
+        abstract = True
+
+
+class DoseSweep(Attempt):
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="sweeps")
+    scales = models.JSONField()
+    result = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ("id",)
+
+
+class Build(Attempt):
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="builds")
+    number = models.PositiveIntegerField()
     built_at = models.DateTimeField(null=True)
     statistics = models.CharField(max_length=64, blank=True)
     evidence = models.CharField(max_length=64, blank=True)
@@ -132,3 +148,19 @@ class Build(models.Model):
     class Meta:
         ordering = ("number",)
         constraints = (models.UniqueConstraint("entry", "number", name="build_number"),)
+
+
+class Generation(models.Model):
+    """A base with one more promoted edit than its parent. No number is used twice."""
+
+    number = models.PositiveIntegerField(primary_key=True)
+    base = models.ForeignKey("Base", models.PROTECT, related_name="generations")
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    files = models.JSONField()
+    """One adapter that holds all its edits: by file name, the file's hash."""
+    created_at = models.DateTimeField(default=timezone.now)
+    reverted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ("number",)

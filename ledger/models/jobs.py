@@ -65,11 +65,13 @@ class Worker(models.Model):
 
 
 class Preview(models.Model):
-    """A cache: what a recipe's position classes match in its episodes."""
+    """A cache: what a recipe's classes match in its episodes, or its behaviours in some results."""
 
     key = models.CharField(max_length=64, primary_key=True)
     job = models.OneToOneField(Job, models.CASCADE, related_name="preview")
     recipe = models.TextField()
     base = models.ForeignKey("Base", models.CASCADE, related_name="+")
     dataset = models.ForeignKey("Dataset", models.CASCADE, related_name="+")
+    runs = models.CharField(max_length=64, blank=True)
+    """The file of those results."""
     result = models.TextField(blank=True)

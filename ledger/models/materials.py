@@ -46,6 +46,10 @@ class Dataset(Upload):
 class EvaluationSet(Upload):
     """Tasks, with the limits under which they are answered and scored."""
 
+    outside = models.BooleanField()
+    """Whether the tasks are run elsewhere, as an agent benchmark is."""
+    metrics = models.JSONField()
+    temperature = models.FloatField()
     max_tokens = models.PositiveIntegerField()
     min_tokens = models.PositiveIntegerField()
 

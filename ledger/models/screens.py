@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 
@@ -6,11 +7,27 @@ class Batch(models.Model):
     """Entries screened together, on one evaluation set, against one run of the base."""
 
     evaluation_set = models.ForeignKey("EvaluationSet", models.PROTECT, related_name="batches")
-    job = models.OneToOneField("Job", models.PROTECT, related_name="batch")
+    round = models.ForeignKey("Round", models.PROTECT, null=True, related_name="batches")
+    job = models.OneToOneField("Job", models.PROTECT, null=True, related_name="batch")
+    """None while its results are awaited from outside."""
+    claimed_by = models.ForeignKey("User", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True)
     abandoned = models.TextField(blank=True)
     """Why, if it was."""
+
+    def get_absolute_url(self) -> str:
+        return reverse("batch", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.finished_at or self.abandoned)
+
+    @property
+    def status(self) -> str:
+        if not self.is_open:
+            return "finished" if self.finished_at else "abandoned"
+        return "running" if self.job_id or self.claimed_by_id else "unclaimed"
 
 
 class Screening(models.Model):
@@ -19,6 +36,8 @@ class Screening(models.Model):
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="screenings")
     entry = models.ForeignKey("Entry", models.PROTECT, related_name="screenings")
     outcome = models.JSONField(null=True)
+    decides = models.BooleanField(default=False)
+    """True of the entry's first complete batch."""
 
     class Meta:
         ordering = ("id",)
@@ -26,14 +45,18 @@ class Screening(models.Model):
 
 
 class ArmResult(models.Model):
-    """One arm's results on every task of a batch. The base's belongs to no entry."""
+    """Some of one arm's results in a batch. The base's belong to no entry."""
 
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="results")
     entry = models.ForeignKey("Entry", models.PROTECT, null=True, related_name="+")
     arm = models.CharField(max_length=40)
     served = models.CharField(max_length=64)
     """The hash of the weights that ran: the adapter's, or the base's fingerprint."""
+    posted_by = models.ForeignKey("User", models.PROTECT, null=True, related_name="+")
+    runs = models.PositiveIntegerField()
     file = models.CharField(max_length=64)
+    transcripts = models.CharField(max_length=64, blank=True)
+    """The same results with their transcripts, which pages have no need to read."""
 
     class Meta:
-        constraints = (models.UniqueConstraint("batch", "entry", "arm", name="one_result_an_arm"),)
+        ordering = ("id",)

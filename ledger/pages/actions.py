@@ -3,10 +3,11 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from editor.errors import InputError
-from ledger import drafts, lifecycle, reviews, rounds, screens
+from ledger import builds, champions, drafts, lifecycle, reviews, rounds, screens
 from ledger.errors import STATUS, Forbidden, QuotaFull
 from ledger.models import Entry
 from ledger.pages.access import Request, entry_for
@@ -46,10 +47,34 @@ def withdraw(request: Request, slug: str) -> HttpResponse:
 @require_POST
 def screen(request: Request, slug: str) -> HttpResponse:
     entry = entry_for(request, slug)
-    screens.start(request.user, entry)
+    batch = screens.start(request.user, entry)
+    if not batch.job and "board" not in request.POST:
+        return redirect(batch)
     return (
         _done(request, entry, "is being screened.") if "board" in request.POST else redirect(entry)
     )
+
+
+@require_POST
+def promote(request: Request, slug: str) -> HttpResponse:
+    entry = entry_for(request, slug)
+    generation = champions.promote(request.user, entry)
+    return _done(
+        request, entry, f"is promoted. The champion is now generation {generation.number}."
+    )
+
+
+@require_POST
+def revert(request: Request, slug: str) -> HttpResponse:
+    entry = entry_for(request, slug)
+    champions.revert(request.user, entry, request.POST.get("reason", ""))
+    return _done(request, entry, "is no longer part of the champion.")
+
+
+@require_POST
+def on_champion(request: Request, slug: str) -> HttpResponse:
+    draft = builds.on_champion(request.user, entry_for(request, slug))
+    return redirect(f"{reverse('draft', args=[draft.slug])}#build")
 
 
 @require_POST

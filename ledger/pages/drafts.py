@@ -1,5 +1,7 @@
 """The draft form, its live checks, and filing."""
 
+from contextlib import suppress
+from itertools import zip_longest
 from typing import Any
 
 from django.contrib import messages
@@ -11,15 +13,16 @@ from django.views.decorators.http import require_POST
 from editor import example
 from editor.documents import Document
 from editor.errors import InputError, Problem
-from ledger import builds, drafts, filing, rounds
+from editor.recipe import BASE, CTRL, EDIT, Recipe
+from ledger import builds, drafts, filing, power, rounds
+from ledger.commitments import commitment
 from ledger.dossier import Dossier
 from ledger.errors import Conflict
-from ledger.metrics import METRICS
 from ledger.models import Entry, EvaluationSet
 from ledger.pages import recipes
 from ledger.pages.access import Request, entry_for, for_authors, whole
 from ledger.permissions import require_owner
-from ledger.predictions import Claim, Plan
+from ledger.predictions import Claim, Plan, TypedClaim
 from ledger.presenters.entry import page_context
 
 PROSE = ("title", "hypothesis", "prediction")
@@ -27,8 +30,8 @@ NEW_CLAIM = {"arm": "edit", "metric": "clean_ending", "statistic": "mean", "vers
 
 
 def posted(data: QueryDict) -> dict[str, Any]:
-    columns = {name: data.getlist(f"claim_{name}") for name in Claim.model_fields}
-    rows = zip(*columns.values(), strict=False)
+    columns = {name: data.getlist(f"claim_{name}") for name in TypedClaim.model_fields}
+    rows = zip_longest(*columns.values(), fillvalue="")
     return {name: data.get(name, "") for name in PROSE} | {
         "recipe": recipes.typed_recipe(data),
         "claims": [dict(zip(columns, row, strict=True)) for row in rows],
@@ -40,7 +43,11 @@ def template() -> dict[str, Any]:
     return {
         "recipe": example.RECIPE.read_text(encoding="utf-8"),
         "claims": [NEW_CLAIM, NEW_CLAIM | {"arm": "ctrl"}],
-        "plan": {"evaluation_set": "explanations-screen", "smallest_gain": "5"},
+        "plan": {
+            "evaluation_set": "explanations-screen",
+            "metric": "clean_ending",
+            "smallest_gain": "5",
+        },
     }
 
 
@@ -62,8 +69,8 @@ def edit(request: Request, slug: str = "") -> HttpResponse:
             entry = drafts.create(request.user, typed)
     except InputError as error:
         return _form(request, entry, values, error)
-    if action == "file":
-        return redirect("file", entry.slug)
+    if action in ("file", "sweep", "breakdown"):
+        return redirect(action, entry.slug)
     address = reverse("draft", args=[entry.slug])
     if action != "build":
         messages.success(request, "Saved.")
@@ -79,19 +86,34 @@ def edit(request: Request, slug: str = "") -> HttpResponse:
 def _form(
     request: Request, entry: Entry | None, values: dict[str, Any], error: InputError | None = None
 ) -> HttpResponse:
-    context = (
-        recipes.editor_context(values["recipe"], request.session.get(recipes.GUIDED, False))
-        | _choices()
-    )
+    context = recipes.editor_context(
+        values["recipe"], request.session.get(recipes.GUIDED, False)
+    ) | _choices(values["recipe"])
     context |= {"entry": entry, "values": values, "error": error}
     context |= page_context(Dossier(entry)) if entry else {}
-    context["conflict"] = isinstance(error, Conflict)
+    context["conflict"] = conflict = isinstance(error, Conflict)
+    # Only someone who has been told of a newer revision may save over it.
+    context["revision"] = (
+        request.POST.get("revision") if error and not conflict else entry and entry.revision
+    )
     return render(request, "draft/form.html", context, status=400 if error else 200)
 
 
-def _choices() -> dict[str, Any]:
-    sets = EvaluationSet.objects.order_by("name").values_list("name", flat=True).distinct()
-    return {"metrics": METRICS, "evaluation_sets": sets}
+def _recipe(text: str) -> Recipe | None:
+    with suppress(InputError):
+        return Recipe.from_yaml(text)
+    return None
+
+
+def _choices(text: str) -> dict[str, Any]:
+    sets, recipe = list(EvaluationSet.objects.values_list("name", "metrics")), _recipe(text)
+    metrics = {metric["name"]: metric["label"] for _, found in sets for metric in found}
+    controls = recipe.controls.counting + recipe.controls.informing if recipe else [CTRL]
+    return {
+        "evaluation_sets": [*dict.fromkeys(name for name, _ in sets)],
+        "metrics": metrics | dict.fromkeys(recipe.behaviours if recipe else (), "a behaviour"),
+        "arm_names": [BASE, EDIT, *controls],
+    }
 
 
 @for_authors
@@ -103,10 +125,10 @@ def build_panel(request: HttpRequest, slug: str) -> HttpResponse:
 @require_POST
 def check_prediction(request: HttpRequest) -> HttpResponse:
     problems: tuple[Problem, ...] = ()
-    claims: tuple[Claim, ...] = ()
+    claims: list[Claim] = []
     try:
         typed = Document(posted(request.POST)).parse(drafts.Typed)
-        claims = drafts.commitment(Entry(**typed.fields())).claims
+        claims = commitment(Entry(**typed.fields()), _recipe(typed.recipe)).claims
     except InputError as error:
         problems = error.problems
     return render(request, "draft/prediction_check.html", {"problems": problems, "claims": claims})
@@ -114,17 +136,21 @@ def check_prediction(request: HttpRequest) -> HttpResponse:
 
 @for_authors
 def claim_row(request: HttpRequest) -> HttpResponse:
-    return render(request, "draft/claim.html", {"claim": NEW_CLAIM, "metrics": METRICS})
+    return render(request, "draft/claim.html", {"claim": NEW_CLAIM})
 
 
 def file(request: Request, slug: str) -> HttpResponse:
     entry = entry_for(request, slug)
     drafts.require_draft(request.user, entry, "file")
-    context: dict[str, Any] = {"entry": entry, "metrics": METRICS}
+    context: dict[str, Any] = {"entry": entry}
     context["in_the_way"] = rounds.in_the_way(request.user)
     try:
         context["proposal"] = proposal = filing.propose(entry)
-        context["claims"] = [(claim, None) for claim in proposal.sealed.claims]
+        context["outlook"] = outlook = power.outlook(proposal.sealed.plan, proposal.evaluation_set)
+        context["claims"] = [
+            (c, [outlook.chance(c, r) for r in (c.confirm, c.falsify)])
+            for c in proposal.sealed.claims
+        ]
         if request.method == "POST":
             filing.file(
                 request.user, entry, request.POST.get("seal", ""), request.POST.get("park", "")

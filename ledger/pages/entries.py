@@ -2,6 +2,7 @@
 
 import io
 
+from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
@@ -14,6 +15,8 @@ from ledger.pages.access import entry_for, public
 from ledger.presenters.differences import differences
 from ledger.presenters.entry import page_context
 
+ANSWERS_ON_A_PAGE = 40
+
 
 @public
 def evidence(request: HttpRequest, slug: str) -> HttpResponse:
@@ -24,13 +27,21 @@ def evidence_page(request: HttpRequest, entry: Entry, status: int = 200) -> Http
     user, reviewable = request.user, entry.state == State.SCREENED and not entry.imported
     context = page_context(Dossier(entry)) | {
         "owner": permissions.owns(user, entry),
-        "may_screen": entry.is_ranked and permissions.may_screen(user, entry),
+        "may_screen": bool(entry.seal) and permissions.may_screen(user, entry),
         "may_review": reviewable and permissions.may_review(user, entry),
         "note_kinds": permissions.note_kinds(user, entry),
         "sits_out": entry.state == State.PARKED and rounds.must_sit_out(entry, rounds.current()),
         "verdicts": Verdict.values,
     }
     return render(request, "entry/page.html", context, status=status)
+
+
+@public
+def answers(request: HttpRequest, slug: str) -> HttpResponse:
+    context = page_context(Dossier(entry_for(request, slug)))
+    tasks = context["result"].tasks if context["result"] else []
+    page = Paginator(tasks, ANSWERS_ON_A_PAGE).get_page(request.GET.get("page"))
+    return render(request, "entry/answers_page.html", context | {"page": page})
 
 
 @public

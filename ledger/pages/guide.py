@@ -4,6 +4,7 @@ Its rows refer to each other by position, so a class can be renamed while a gate
 """
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +17,8 @@ from editor.recipe import ONLY_GATE, Recipe
 Data = dict[str, Any]
 MAX_ROWS = 32
 FLAGS = ("sentence_end", "first", "last")
+TOOL_LISTS = ("first_call", "followed_by", "before")
+CLASS_CELLS = ("tokens_of", "spans_of")
 GATE_NUMBERS = ("false_fire_rate", "min_auc", "min_firing")
 NEW_ROWS: dict[str, Data] = {
     "class": {"in": "answer"},
@@ -23,6 +26,7 @@ NEW_ROWS: dict[str, Data] = {
     "write": {"dose": "0.1"},
     "arm": {},
     "watch": {},
+    "behaviour": {},
 }
 
 
@@ -30,6 +34,8 @@ def rows_of(recipe: Recipe) -> Data:
     """The form's state: flat rows of text, as they are posted."""
     classes, gates = list(recipe.positions), list(recipe.gates)
     spelt = recipe.model_dump(by_alias=True, exclude_defaults=True)
+
+    placebo = recipe.controls.placebo.model_dump() if recipe.controls.placebo else {}
 
     def flat(values: Data) -> Data:
         cells: Data = {}
@@ -72,7 +78,24 @@ def rows_of(recipe: Recipe) -> Data:
             | {str(i): _shown(doses.get(w.name)) for i, w in enumerate(recipe.writes)}
             for name, doses in recipe.arms.items()
         ],
-        "watch": [{"name": json.dumps(text, ensure_ascii=False)[1:-1]} for text in recipe.watch],
+        "controls": [
+            flat(recipe.controls.model_dump(exclude={"placebo"}, exclude_defaults=True))
+            | {
+                side: str(classes.index(name))
+                for side, name in placebo.items()
+                if side != "average"
+            }
+            | {"average": placebo.get("average", "")}
+        ],
+        "behaviour": [
+            {"name": name, "per": found.per}
+            | {key: ", ".join(getattr(found, key)) for key in TOOL_LISTS}
+            | {key: str(classes.index(c)) for key in CLASS_CELLS if (c := getattr(found, key))}
+            for name, found in recipe.behaviours.items()
+        ],
+        "watch": [
+            {"name": text.replace("\\", "\\\\").replace("\n", "\\n")} for text in recipe.watch
+        ],
     }
 
 
@@ -91,7 +114,7 @@ def keyed(rows: Data) -> Data:
 
 def posted(data: QueryDict) -> Data:
     """Fields are named `g-KIND-KEY-CELL`."""
-    state: Data = {kind: {} for kind in (*NEW_ROWS, "top")}
+    state: Data = {kind: {} for kind in (*NEW_ROWS, "top", "controls")}
     for name, values in data.lists():
         prefix, kind, key, cell = [*name.split("-", 3), "", "", ""][:4]
         if prefix == "g" and kind in state and key.isdecimal() and len(key) < 4:
@@ -176,6 +199,31 @@ def _recipe(state: Data) -> Data:
         },
         watch=[_unescaped(row["name"]) for row in state["watch"].values() if row.get("name")],
         sampling=_nested(top, "sampling"),
+        controls=_controls(state["controls"].get("0", {}), classes),
+        behaviours={
+            name: _behaviour(state["behaviour"][key], classes)
+            for key, name in _names(state["behaviour"]).items()
+        },
+    )
+
+
+def _controls(row: Data, classes: dict[str, str]) -> Data:
+    placebo = _filled(**{side: classes.get(row.get(side, "")) for side in ("toward", "away_from")})
+    if placebo and row.get("average") == "per_episode":
+        placebo["average"] = "per_episode"
+    return _filled(
+        **{key: _value(row.get(key)) for key in ("random", "ungated", "zero")}, placebo=placebo
+    )
+
+
+def _behaviour(row: Data, classes: dict[str, str]) -> Data:
+    return _filled(
+        **{cell: classes.get(row.get(cell, "")) for cell in CLASS_CELLS},
+        per=row.get("per") if row.get("per") != "span" else "",
+        **{
+            cell: [t.strip() for t in row.get(cell, "").split(",") if t.strip()]
+            for cell in TOOL_LISTS
+        },
     )
 
 
@@ -210,6 +258,5 @@ def _value(text: str | None) -> Any:
 
 
 def _unescaped(text: str) -> str:
-    with suppress(ValueError):
-        return json.loads(f'"{text}"')
-    return text
+    """A one-line field cannot hold a line break, so a backslash and an n stand for one."""
+    return re.sub(r"\\([\\n])", lambda match: "\n" if match[1] == "n" else "\\", text)

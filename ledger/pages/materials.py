@@ -35,6 +35,19 @@ class UploadForm(forms.Form):
 class EvaluationSetForm(UploadForm):
     max_tokens = forms.IntegerField(label="Most tokens in an answer", initial=256)
     min_tokens = forms.IntegerField(label="Fewest tokens for a clean ending", initial=50)
+    temperature = forms.FloatField(
+        required=False, initial=0, help_text="0 is greedy. Above it, tasks can be repeated."
+    )
+    outside = forms.BooleanField(
+        required=False,
+        label="Run elsewhere",
+        help_text="Such as an agent benchmark. Each line then needs only its task.",
+    )
+    columns = forms.CharField(
+        required=False,
+        label="Further columns",
+        help_text="Of results from elsewhere, that claims may name.",
+    )
 
 
 class BaseForm(forms.Form):

@@ -12,6 +12,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from editor.errors import InputError
 from ledger.errors import STATUS, Damaged
 from ledger.models import Ledger
+from ledger.pages.drafts import posted
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -26,8 +27,13 @@ TITLES = {400: "That cannot be used", 403: "Not allowed", 404: "Not found"}
 
 def not_sent(request: HttpRequest, reason: str = "") -> HttpResponse:
     """For a form whose sign-in or CSRF token has lapsed: gives back what was typed."""
-    prose = ("title", "hypothesis", "recipe", "prediction", "text", "reason")
-    typed = {name: request.POST[name] for name in prose if request.POST.get(name)}
+    sent = posted(request.POST)
+    rows = [*sent.pop("claims"), sent.pop("plan")]
+    sent["claims and plan"] = "\n".join(
+        ", ".join(f"{k}: {v}" for k, v in row.items() if v) for row in rows
+    )
+    sent |= {name: request.POST.get(name, "") for name in ("text", "reason")}
+    typed = {name: text for name, text in sent.items() if text.strip()}
     return render(request, "not_sent.html", {"typed": typed}, status=403)
 
 

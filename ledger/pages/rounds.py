@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from ledger import board, rounds
-from ledger.models import Role
+from ledger import board, rounds, screens
+from ledger.models import Batch, Role
 from ledger.pages.access import Request, public, whole
 from ledger.permissions import require
 
@@ -14,7 +14,16 @@ from ledger.permissions import require
 @public
 def show(request: HttpRequest) -> HttpResponse:
     found = board.board(request.user, whole(request.GET.get("page")) or 1)
-    return render(request, "board/page.html", {"board": found})
+    return render(
+        request,
+        "board/page.html",
+        {
+            "board": found,
+            "batches": Batch.objects.filter(finished_at=None, abandoned="").select_related(
+                "evaluation_set"
+            )[:20],
+        },
+    )
 
 
 @require_POST
@@ -29,4 +38,11 @@ def open_round(request: Request) -> HttpResponse:
 def rank(request: Request) -> HttpResponse:
     require(request.user, Role.AUTHOR, "rank entries")
     rounds.set_ranking(request.user, request.POST.get("order", "").split())
+    return redirect("board")
+
+
+@require_POST
+def screen_all(request: Request) -> HttpResponse:
+    numbers = ", ".join(str(batch.pk) for batch in screens.start_all(request.user))
+    messages.success(request, f"Batches started: {numbers or 'none'}.")
     return redirect("board")

@@ -7,19 +7,31 @@ from typing import Any
 from editor.describe import describe
 from editor.evidence import SHOULD_FIRE, SHOULD_NOT, Evidence
 from editor.families import MATRICES
-from editor.recipe import BASE, CTRL, EDIT, ZERO, Recipe
+from editor.recipe import BASE, CTRL, EDIT, PLACEBO, RANDOM, UNGATED, ZERO, Recipe
 from editor.split import PART_NAMES
 from ledger.presenters import plots
 from ledger.presenters.cautions import cautions
 
 Row = dict[str, Any]
-OTHER_PURPOSE = "other doses, only pre-tested"
 PURPOSES = {
-    BASE: "the unedited model",
     EDIT: "the change itself",
     CTRL: "each coordinate of the write has a random sign",
     ZERO: "the same neurons replaced, writing nothing",
+    RANDOM: "a random direction of the same size",
+    PLACEBO: "an unrelated contrast of the same size",
+    UNGATED: "the same write, with its gate always open",
 }
+
+
+DAMAGE_TITLE = "Damage: KL, nats"
+
+
+def effect_title(token: str) -> str:
+    return f"Effect: Δ log p({token}), nats"
+
+
+def purpose(arm: str) -> str:
+    return PURPOSES.get(RANDOM if arm.startswith(RANDOM) else arm, "other doses, only pre-tested")
 
 
 @dataclass
@@ -43,7 +55,7 @@ class BuildView:
             rows.append(
                 {
                     "name": arm,
-                    "purpose": PURPOSES.get(arm, OTHER_PURPOSE),
+                    "purpose": purpose(arm),
                     "doses": doses,
                     "check": self.evidence.checks[arm],
                     "effect": classes[SHOULD_FIRE].watched[pretest.effect_token],
@@ -96,8 +108,8 @@ class BuildView:
         token = self.evidence.pretest.effect_token
         charts = []
         for key, title in (
-            ("effect", f"Effect: Δ log p({token}), nats"),
-            ("damage", "Damage: KL, nats"),
+            ("effect", effect_title(token)),
+            ("damage", DAMAGE_TITLE),
         ):
             series: dict[str, list[plots.Point]] = {EDIT: [], CTRL: []}
             for arm in self.arms:
@@ -105,7 +117,7 @@ class BuildView:
                 scaled = all(
                     abs(arm["doses"][w] - d * dose / edit[lead]) < 1e-9 for w, d in edit.items()
                 )
-                if scaled and arm[key]:
+                if scaled and arm[key] and arm["name"] in (EDIT, CTRL, ZERO, *self.recipe.arms):
                     series[CTRL if arm["name"] == CTRL else EDIT].append((dose, arm[key]))
             if series[EDIT]:
                 charts.append(plots.chart(title, f"dose of {lead}", series))

@@ -7,8 +7,10 @@ import yaml
 
 from editor.adapter import WEIGHTS
 from editor.recipe import EDIT
+from ledger import champions
 from ledger.dossier import Dossier
-from ledger.presenters.build import OTHER_PURPOSE, PURPOSES
+from ledger.models import Generation
+from ledger.presenters.build import purpose
 
 
 def _literal(text: str) -> str:
@@ -32,18 +34,34 @@ def model_card(dossier: Dossier, arm: str) -> str:
         "base": f"{base.source} {base.revision}",
         "fingerprint": base.fingerprint,
         "precision": base.precision,
+        "generation": dossier.generation,
     }
     sections = [
         f"---\n{yaml.safe_dump(header)}---",
         f"# {entry}: {arm}",
         f"A rank-{dossier.evidence.checks[arm].rank} LoRA that replaces MLP neurons. "
-        f"This arm is `{arm}`: {PURPOSES.get(arm, OTHER_PURPOSE)}.{warning}",
+        f"This arm is `{arm}`: {purpose(arm)}.{warning}",
         _literal("\n".join(f"{name:<12} {value}" for name, value in facts.items())),
         f"## Outcome of the entry\n\n{dossier.sentence}",
         f"## Hypothesis\n\n{_literal(text.hypothesis)}",
         f"## Recipe\n\n{_literal(text.recipe)}",
         "## Use\n\nIt holds new minus old weights, so it is exact only on the base above, and "
-        "cannot be stacked with an adapter that replaces the same neurons.",
+        "cannot be stacked with an adapter that replaces the same neurons."
+        + " That base includes the champion of its generation: merge that first."
+        * bool(dossier.generation),
         _literal("model = peft.PeftModel.from_pretrained(base_model, this_folder)"),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def champion_card(generation: Generation) -> str:
+    edits = "\n".join(f"{step.entry}  {step.entry.seal}" for step in champions.line_of(generation))
+    sections = [
+        "---\nlibrary_name: peft\n---",
+        f"# Generation {generation.number}",
+        "One LoRA that holds these promoted edits, given by id and seal:",
+        _literal(edits),
+        "It is exact only on the unedited base:",
+        _literal(f"{generation.base.source} {generation.base.revision}"),
     ]
     return "\n\n".join(sections) + "\n"

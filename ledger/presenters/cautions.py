@@ -8,6 +8,7 @@ from ledger.templatetags.figures import number
 
 COSTLY_REMOVAL = 0.01
 STABLE_COSINE = 0.5
+OUTSIDE_BRACKET = 0.05
 
 
 def cautions(recipe: Recipe, evidence: Evidence) -> list[str]:
@@ -44,6 +45,13 @@ def cautions(recipe: Recipe, evidence: Evidence) -> list[str]:
                 f"Direction {direction.name} may be mostly noise: it does not repeat between two "
                 "halves of the tasks. More episodes would steady it."
             )
+    for bracket in pretest.brackets:
+        for text, share in (("held-out", bracket.held_out), ("generated", bracket.generated)):
+            if share and share > OUTSIDE_BRACKET:
+                found.append(
+                    f"Calibration does not bracket {text} text: {share:.0%} of gate "
+                    f"{bracket.gate}'s scores there lie outside its calibrated range."
+                )
     if evidence.data.truncated_episodes:
         found.append(
             f"Truncation cost {evidence.data.truncated_tokens:,} tokens, in "

@@ -1,5 +1,6 @@
 """An entry for programs: what `show --json`, the API and entry.json give."""
 
+import json
 from typing import Any
 
 from ledger.dossier import Dossier
@@ -8,6 +9,7 @@ from ledger.models import Job
 
 def as_json(dossier: Dossier) -> dict[str, Any]:
     entry, text = dossier.entry, dossier.text
+    sealed = dossier.sealed.model_dump(mode="json") if dossier.sealed else None
     return {
         "format": 1,
         "id": entry.slug,
@@ -19,6 +21,15 @@ def as_json(dossier: Dossier) -> dict[str, Any]:
         "outcome": dossier.sentence,
         "revision": entry.revision,
         "round": entry.round_id,
+        "generation": dossier.generation,
+        "sweeps": [
+            {
+                "status": s.job.status,
+                "error": s.job.error or None,
+                "result": json.loads(s.result or "null"),
+            }
+            for s in dossier.sweeps
+        ],
         "parent": dossier.parent and dossier.parent.slug,
         "clones": [clone.slug for clone in dossier.clones],
         "imported": dossier.reading
@@ -29,9 +40,9 @@ def as_json(dossier: Dossier) -> dict[str, Any]:
         "hypothesis": text.hypothesis,
         "recipe": text.recipe,
         "prediction": text.prediction,
-        "claims": entry.claims,
-        "plan": entry.plan,
-        "sealed": dossier.sealed and dossier.sealed.model_dump(mode="json"),
+        "claims": sealed["claims"] if sealed else entry.claims,
+        "plan": sealed["plan"] if sealed else entry.plan,
+        "sealed": sealed,
         "arms": dossier.arms if dossier.build else None,
         "evidence": dossier.evidence.model_dump(mode="json") if dossier.build else None,
         "builds": [
@@ -51,11 +62,16 @@ def as_json(dossier: Dossier) -> dict[str, Any]:
                 "evaluation_set": str(screening.batch.evaluation_set),
                 "finished_at": _iso(screening.batch.finished_at),
                 "abandoned": screening.batch.abandoned or None,
+                "status": screening.batch.status,
+                "decides": screening.decides,
                 "result": screening.outcome,
             }
             for screening in dossier.screenings
         ],
-        "answers": {arm: [r.model_dump() for r in rows] for arm, rows in dossier.results.items()},
+        "answers": {
+            arm: [r.model_dump(exclude={"weights", "messages"}) for r in rows]
+            for arm, rows in dossier.results.items()
+        },
         "review": dossier.review
         and {
             "reviewer": dossier.review.reviewer.username,

@@ -3,10 +3,12 @@
 from typing import Any
 
 from ledger.dossier import Dossier
-from ledger.metrics import METRICS
 from ledger.models import Note
+from ledger.outcomes import Outcome
+from ledger.presenters import credit
 from ledger.presenters.build import BuildView
 from ledger.presenters.result import ResultView
+from ledger.presenters.sweep import sweep_view
 
 
 def page_context(dossier: Dossier) -> dict[str, Any]:
@@ -21,6 +23,10 @@ def page_context(dossier: Dossier) -> dict[str, Any]:
         "built": dossier.build and BuildView(dossier.recipe, dossier.evidence),
         "result": sealed and outcome and ResultView(dossier, sealed.plan, outcome),
         "claims": list(zip(claims, scores, strict=True)),
-        "metrics": METRICS,
+        "credit": dossier.build and credit.from_pretest(dossier.recipe, dossier.evidence),
+        "sweeps": [sweep_view(sweep) for sweep in dossier.sweeps],
+        "batches": [
+            (s, s.outcome and Outcome.model_validate(s.outcome)) for s in dossier.screenings
+        ],
         "corrections": [note for note in dossier.notes if note.kind == Note.Kind.CORRECTION],
     }

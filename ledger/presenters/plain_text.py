@@ -17,7 +17,11 @@ def as_text(dossier: Dossier) -> str:
         "Prediction": [text.prediction],
         "Claims": [
             f"{claim.subject}, {claim.confirm_words}: "
-            + (f"{score.standing} at {number(score.measured.value)}" if score else "not run")
+            + (
+                f"{score.standing} at {number(score.measured.value)}"
+                if score and score.measured
+                else "not run"
+            )
             for claim, score in context["claims"]
         ],
     }

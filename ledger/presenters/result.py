@@ -1,18 +1,19 @@
 """A screen's saved outcome, laid out as tables and plots."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from editor.evidence import Estimate
 from editor.recipe import BASE, EDIT
+from ledger import materials
 from ledger.dossier import Dossier
-from ledger.metrics import METRICS
 from ledger.outcomes import Outcome
-from ledger.presenters import plots
+from ledger.presenters import credit, plots
 from ledger.sealed import SealedPlan
 
 Row = dict[str, Any]
-ANSWERS_SHOWN = 200
+CHANGES = ("lost", "won", "same", "not counted")
 
 
 @dataclass
@@ -23,7 +24,7 @@ class ResultView:
 
     @property
     def metric(self) -> str:
-        return METRICS[self.outcome.metric].label
+        return self.outcome.label
 
     @property
     def forest(self) -> Row:
@@ -41,43 +42,29 @@ class ResultView:
         return {"axis": axis, "zero": axis.at(0), "worth": axis.at(worth), "rows": rows}
 
     @property
-    def scores(self) -> list[Row]:
-        return [
-            {
-                "label": metric.label + (", %" if metric.share else ""),
-                "cells": [score.metrics[name] for score in self.outcome.arms],
-            }
-            for name, metric in METRICS.items()
-            if name in self.outcome.arms[0].metrics
-        ]
+    def credit(self) -> str:
+        return credit.from_screen(self.dossier.recipe, self.outcome)
 
     @property
     def confirmed(self) -> int:
         return sum(claim.standing == "confirmed" for claim in self.outcome.claims)
 
-    @property
+    @cached_property
     def tasks(self) -> list[Row]:
         """Lost tasks first, since they are what a sceptic asks for; then won; then the rest."""
+        assert self.dossier.deciding
         metric, excluded = self.outcome.metric, set(self.plan.excluded)
-        by_task: dict[str, Row] = {}
+        prompts = materials.prompts_of(self.dossier.deciding.batch.evaluation_set)
+        rows: dict[str, Row] = {
+            p.task: {"prompt": p.text or p.task, "answers": [], "gap": 0} for p in prompts
+        }
         for arm, results in self.dossier.results.items():
             for result in results:
-                by_task.setdefault(result.task, {})[arm] = result
-        order = ["lost", "won", "same", "not counted"]
-        rows = []
-        for task, answers in by_task.items():
-            gap = answers[EDIT].metrics[metric] - answers[BASE].metrics[metric]
-            change = (
-                "not counted"
-                if task in excluded
-                else "won"
-                if gap > 0
-                else "lost"
-                if gap
-                else "same"
-            )
-            scored = [(arm, result, result.metrics[metric]) for arm, result in answers.items()]
-            rows.append(
-                {"task": task, "prompt": answers[BASE].prompt, "change": change, "answers": scored}
-            )
-        return sorted(rows, key=lambda row: order.index(row["change"]))[:ANSWERS_SHOWN]
+                rows[result.task]["answers"].append((arm, result, result.metrics[metric]))
+                rows[result.task]["gap"] += ((arm == EDIT) - (arm == BASE)) * result.metrics[metric]
+        for task, row in rows.items():
+            gap = round(row["gap"], 9)
+            row["change"] = CHANGES[3 if task in excluded else 2 if not gap else gap > 0]
+            row["answers"].sort(key=lambda answer: answer[1].repeat)
+        found = [row for row in rows.values() if row["answers"]]
+        return sorted(found, key=lambda row: CHANGES.index(row["change"]))

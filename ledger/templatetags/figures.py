@@ -96,6 +96,11 @@ def item(mapping: Any, key: Any) -> Any:
 
 
 @register.filter
+def words(text: str) -> list[str]:
+    return text.split()
+
+
+@register.filter
 def pairs(mapping: Any) -> Any:
     """A template's `x.items` would find a user's key called "items" before the method."""
     return mapping.items() if mapping else ()

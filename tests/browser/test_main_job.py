@@ -65,7 +65,7 @@ def test_from_sign_in_to_the_evidence_page(page, install, tiny_folder):
     expect(state).to_contain_text("waiting")
     press(page, "Screen")
     expect(state).to_contain_text("screened")
-    expect(page.locator(".outcome")).to_contain_text(re.compile(r"went from \d of 6 tasks"))
+    expect(page.locator(".outcome")).to_contain_text(re.compile(r"went from \d of 6 to"))
     expect(page.locator(".forest circle")).to_have_count(3)
     expect(page.locator("#sealed code")).to_have_text(seal)
     with page.expect_download() as download:

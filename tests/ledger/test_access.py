@@ -10,7 +10,19 @@ from django.urls import get_resolver
 from markdown_it import MarkdownIt
 
 from editor.hashing import sha256
-from ledger import accounts, credentials, drafts, imports, lifecycle, previews, reviews, screens
+from ledger import (
+    accounts,
+    champions,
+    credentials,
+    drafts,
+    imports,
+    lifecycle,
+    materials,
+    previews,
+    reviews,
+    rounds,
+    screens,
+)
 from ledger.dossier import Dossier
 from ledger.exports import entry_files, site_files
 from ledger.models import Dataset, EvaluationSet, Event, Role
@@ -68,7 +80,7 @@ PAGES = [
     ("POST /sign-out/?next=/", ANYONE - {"stranger", "public"}),
     ("POST /account/tokens/", MEMBERS, {"name": "x"}),
     ("GET /inbox/", REVIEWERS),
-    ("POST /board/open/", REVIEWERS, {"number": 1, "quota": 2}),
+    ("POST /board/open/", REVIEWERS, {"number": 2, "quota": 2}),
     ("POST /board/rank/", AUTHORS),
     ("GET /people/", OPERATOR),
     ("POST /people/", OPERATOR, {"member": "reader", "role": "operator", "active": "on"}),
@@ -85,6 +97,30 @@ PAGES = [
     ("POST /entries/{waiting}/clone/", AUTHORS),
     ("POST /entries/{waiting}/notes/", OWNER | REVIEWERS, {"text": "x"}),
     ("POST /entries/{screened}/review/", REVIEWERS),
+    *(
+        (f"GET {p}", PUBLIC)
+        for p in ("/champions/", "/generations/1.zip", "/authors/author/", "/rounds/1/")
+    ),
+    *(
+        (f"GET {p}", PUBLIC)
+        for p in (
+            "/batches/{batch}/",
+            "/batches/{batch}/arms/{edit}.zip",
+            "/entries/{screened}/answers/",
+        )
+    ),
+    *((f"GET /entries/{{draft}}/{tail}/", OWNER) for tail in ("sweep", "breakdown", "answers")),
+    (
+        "POST /batches/{batch}/results/",
+        OWNER | REVIEWERS,
+        lambda: {"file": file(b"task,a,b\nrain,1,0")},
+    ),
+    ("POST /batches/{batch}/abandon/", OWNER | REVIEWERS, {"reason": "x"}),
+    ("POST /batches/{batch}/judge/", OWNER | REVIEWERS),
+    ("POST /board/screen/", REVIEWERS),
+    ("POST /entries/{promoted}/revert/", REVIEWERS),
+    ("POST /entries/{closed}/promote/", REVIEWERS),
+    ("POST /entries/{screened}/on-champion/", AUTHORS),
 ]
 READ = "docs openapi.json me ledger events board entries models episodes evaluation-sets"
 API = [
@@ -102,6 +138,30 @@ API = [
     *((f"POST /api/entries/{{parked}}/{verb}", OWNER) for verb in ("park", "resubmit", "withdraw")),
     ("GET /api/entries/{imported}/supplied/{digest}", MEMBERS),
     ("GET /api/", set()),
+    *(
+        (f"GET /api/{p}", MEMBERS)
+        for p in ("generations", "generations/1.zip", "authors/author", "rounds/1")
+    ),
+    *((f"GET /api/batches/{{batch}}{tail}", MEMBERS) for tail in ("", "/arms/{edit}.zip")),
+    ("POST /api/batches", REVIEWERS),
+    ("POST /api/batches/claim", AUTHORS),
+    (
+        "POST /api/batches/{batch}/results",
+        OWNER | REVIEWERS,
+        {"arm": "base", "served": "{base}", "results": [{"task": "rain", "score": 1}]},
+    ),
+    (
+        "POST /api/batches/{batch}/results-file",
+        OWNER | REVIEWERS,
+        lambda: {"arm": "base", "served": "{base}", "file": file(b'{"rain": 1}')},
+    ),
+    ("POST /api/batches/{batch}/abandon", OWNER | REVIEWERS, {"reason": "x"}),
+    ("POST /api/batches/{batch}/judge", OWNER | REVIEWERS),
+    ("POST /api/recipes/breakdown", AUTHORS, {"recipe": tiny.RECIPE, "batch": "{finished}"}),
+    ("POST /api/entries/{draft}/sweep", OWNER),
+    ("POST /api/entries/{promoted}/promote", REVIEWERS),
+    ("POST /api/entries/{promoted}/revert", REVIEWERS),
+    ("POST /api/entries/{screened}/rebuild-on-champion", AUTHORS),
     ("GET /api/inbox", REVIEWERS),
     ("GET /api/members", OPERATOR),
     ("GET /api/invitations", OPERATOR),
@@ -110,7 +170,7 @@ API = [
     ("PUT /api/members/reader", OPERATOR, {"role": "operator"}),
     ("PUT /api/ledger", OPERATOR, {"public": True}),
     ("PUT /api/ranking", AUTHORS, {"order": []}),
-    ("POST /api/rounds", REVIEWERS, {"number": 1}),
+    ("POST /api/rounds", REVIEWERS, {"number": 2}),
     ("POST /api/entries", AUTHORS, DRAFT),
     ("PUT /api/entries/{draft}", OWNER, DRAFT | {"revision": 1}),
     ("POST /api/recipes/check", AUTHORS, {"recipe": tiny.RECIPE}),
@@ -125,11 +185,22 @@ API = [
 
 
 @pytest.fixture
-def world(operator, author, reviewer, outsider, like):
+def world(operator, author, reviewer, outsider, like, tiny_folder):
     reader = accounts.add_member("reader", Role.READER)
-    waiting, parked, screened = cast.waiting(author, like, 3)
+    materials.register_base(operator, str(tiny_folder), "twin")
+    materials.add_evaluation_set(author, "agents", tiny.prompts(), outside=True)
+    waiting, parked, screened, closed = cast.waiting(author, like, 4)
+    (promoted,) = cast.waiting(
+        author, like, recipe=tiny.RECIPE.replace("model: tiny", "model: twin")
+    )
+    (elsewhere,) = cast.waiting(author, like, **cast.OUTSIDE)
     lifecycle.park(author, parked)
-    screens.start(author, screened)
+    finished = screens.start(author, screened, closed, promoted)
+    cast.work_again(like)
+    for entry in (closed, promoted):
+        reviews.review(reviewer, entry)
+    champions.promote(reviewer, promoted)
+    rounds.open_round(reviewer, 1, quota=9)
     (imported,) = imports.import_files(operator, [("old.md", IMPORTED)])
     imports.supply(operator, type(like).objects.get(slug=imported.id), b"weights")
     names = {
@@ -137,6 +208,12 @@ def world(operator, author, reviewer, outsider, like):
         "waiting": waiting,
         "parked": parked,
         "screened": screened,
+        "closed": closed,
+        "promoted": promoted,
+        "finished": finished.pk,
+        "batch": screens.start(author, elsewhere).pk,
+        "edit": elsewhere.build.arms["edit"]["adapter_model.safetensors"],
+        "base": Dossier(elsewhere).sealed.base.fingerprint,
         "imported": imported.id,
         "digest": sha256(b"weights"),
         "episodes": Dataset.objects.first().pk,
@@ -148,14 +225,19 @@ def world(operator, author, reviewer, outsider, like):
     return {user.username: user for user in (reader, outsider, author, reviewer, operator)}, names
 
 
-def send(user, method, path, data):
+def send(user, method, path, data, names=None):
+    multipart = callable(data)
+    data = {
+        k: v.format(**names) if v in ("{base}", "{finished}") else v
+        for k, v in (data() if multipart else data).items()
+    }
     client, api = Client(), path.startswith("/api/")
     if user and api:
         client = Client(headers={"Authorization": f"Bearer {credentials.new_token(user, 'walk')}"})
     elif user:
         client.force_login(user)
-    if callable(data):
-        return client.post(path, data())
+    if multipart:
+        return client.post(path, data)
     as_json = {"content_type": "application/json"} if api and method != "GET" else {}
     return getattr(client, method.lower())(path, data, **as_json)
 
@@ -168,7 +250,7 @@ def test_every_address_admits_whom_it_should(world, who):
     for request, allowed, *data in PAGES + API:
         method, path = request.format(**names).split()
         with transaction.atomic():
-            response = send(people.get(who), method, path, data[0] if data else {})
+            response = send(people.get(who), method, path, data[0] if data else {}, names)
             turned_away = response.status_code in (401, 403, 404) or response.get(
                 "Location", ""
             ).startswith("/sign-in/")

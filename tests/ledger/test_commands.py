@@ -42,7 +42,7 @@ def test_export_writes_a_folder_that_stands_alone_and_overwrites_nothing(author,
 def test_rebuild_passes_until_the_arithmetic_changes(author, capsys, monkeypatch):
     entry = cast.filed(author)
     assert json.loads(run(capsys, "rebuild", entry, "--json"))["identical"]
-    monkeypatch.setitem(controls.CONTROLS, "ctrl", lambda move, _: -move)
+    monkeypatch.setitem(controls.CONTROLS, "ctrl", lambda move, *_: -move)
     with pytest.raises(
         CommandError, match=r"differ from the record: ctrl/adapter_model\.safetensors\.$"
     ):

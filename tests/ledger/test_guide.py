@@ -7,6 +7,9 @@ from tests import tiny
 
 EVERY_KEY = tiny.TWO_GATES.replace("layers: {min: 1}", "layers: {min: 1, max: 2}, min_auc: 0.9") + (
     'watch: ["\\n", " rain"]\nprecision: fp32\nsampling: {per_class: 9, max_tokens: 99, seed: 3}\n'
+    "controls: {random: 2, ungated: true, placebo: {toward: asked, away_from: end}}\n"
+    "behaviours: {a: {tokens_of: mid, per: call}, "
+    "b: {spans_of: stop, followed_by: [x, y], before: x}}"
 )
 
 

@@ -170,3 +170,44 @@ def test_a_bad_file_is_named_and_the_rest_come_in(operator, folder, capsys):
         "refused",
         "imported",
     ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "field", "expected"),
+    [
+        ("# Fewer apologies", "# GPT-2 apologises less", "title", "GPT-2 apologises less"),
+        ("None yet.", "Not yet screened.", "has_result", False),
+        ("None yet.", "<!-- fill in -->", "has_result", False),
+        ("None yet.", "None of the arms helped.", "has_result", True),
+        ("## Result\nNone yet.", "### Result\n71 of 80", "has_result", True),
+        ("## Result\nNone yet.", "## Outcome\n71 of 80", "has_result", True),
+        ("## Prediction", "## Expected results", "has_result", False),
+        ("Parked 2026", "**Failed.** Parked 2026", "verdict", "Failed"),
+        ("None yet.", "71 of 80", "state", ""),
+        ("-3 to 12", "2 to 12%", "gain", None),
+        ("apologies\n", "apologies\n**Author:** **ann** · **Base:** B\n", "author", "ann"),
+        ("apologies\n", "apologies\n| Author | Base |\n|---|---|\n| ann | B |\n", "author", "ann"),
+        ("apologies\n", "apologies\n## Metadata\nAuthor: ann\n", "author", "ann"),
+        (
+            "# Fewer",
+            '---\ntitle: Fix: retry of #12\nid: "a-07"\n---\n# Fewer',
+            "title",
+            "Fix: retry of #12",
+        ),
+        ("# Fewer", '---\ntitle: Fix: retry of #12\nid: "a-07"\n---\n# Fewer', "id", "a-07"),
+    ],
+)
+def test_an_entry_as_people_write_it(old, new, field, expected):
+    assert getattr(read_entry(BODY.replace(old, new, 1), "x.md"), field) == expected
+
+
+def test_an_entry_that_needs_a_new_id_takes_nobody_elses(operator):
+    files = [
+        (name, BODY.replace("Fewer", name[::-1]).encode())
+        for name in ("0.md", "lab-0001.md", "lab-0002.md")
+    ]
+    assert [o.id for o in imports.import_files(operator, files)] == [
+        "lab-0003",
+        "lab-0001",
+        "lab-0002",
+    ]

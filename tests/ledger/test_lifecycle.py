@@ -101,7 +101,7 @@ def test_others_cannot_move_an_entry(author, outsider):
 def test_a_screen_runs_base_edit_and_control_from_the_frozen_copy(author):
     entry = cast.screened(author)
     dossier = Dossier(entry)
-    served = {result.arm: result.served for result in dossier.deciding.batch.results.all()}
+    served = {part.arm: part.served for part in dossier.deciding.batch.results.all()}
     frozen = {arm: dossier.sealed.arms[arm][WEIGHTS] for arm in ("edit", "ctrl")}
     assert served == frozen | {"base": dossier.sealed.base.fingerprint}
     assert (entry.state, entry.verdict) == ("screened", dossier.outcome.verdict)

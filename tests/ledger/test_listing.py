@@ -54,7 +54,7 @@ def test_an_edit_changes_what_is_found(signed_in, author):
 
 
 def test_a_filter_that_is_not_understood_gives_no_list(signed_in):
-    for path in ("/?state=sleeping", "/entries.csv?round=x", "/?q=%00"):
+    for path in ("/?state=sleeping", "/entries.csv?round=x", "/?q=%00", "/?status=parked"):
         assert signed_in.get(path).status_code == 400
 
 

@@ -116,6 +116,8 @@ def test_a_second_tab_does_not_overwrite_the_first(signed_in, author):
     entry = drafts.create(author, cast.typed())
     address = f"/entries/{entry}/edit/"
     signed_in.post(address, form(revision=1, hypothesis="First tab"))
+    too_long = signed_in.post(address, form(revision=1, hypothesis="x" * 70_000))
+    assert 'name="revision" value="1"' in text(too_long)
     page = text(signed_in.post(address, form(revision=1, hypothesis="Second tab")))
     assert "changed elsewhere" in page
     assert "Second tab" in page

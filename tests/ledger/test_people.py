@@ -53,9 +53,10 @@ def test_one_address_cannot_try_every_name(client, operator):
     assert ["Too many" in page for page in said] == [False] * 30 + [True]
 
 
-def test_a_member_who_has_left_has_no_way_in(signed_in, author, operator):
+def test_a_member_who_left_and_came_back_has_none_of_the_old_ways_in(signed_in, author, operator):
     token, link = credentials.new_token(author, "test"), credentials.sign_in_path(author)
     accounts.change_member(operator, author, Role.AUTHOR, active=False)
+    accounts.change_member(operator, author, Role.AUTHOR, active=True)
     assert signed_in.get("/").status_code == 302
     assert signed_in.get("/api/me", headers={"Authorization": f"Bearer {token}"}).status_code == 401
     assert signed_in.get(link).url == "/sign-in/"

@@ -79,7 +79,7 @@ def test_random_actions_break_nothing(author, outsider, reviewer, like):
 
         def fail_a_screen(self):
             if job := jobs.claim("worker"):
-                screens.abandon(job, "Out of memory.")
+                screens.fail(job, "Out of memory.")
 
         @invariant()
         def quotas_hold(self):

@@ -68,7 +68,7 @@ def test_an_abandoned_batch_does_not_break_the_quota(author, reviewer, like):
     (first,), second = cast.waiting(author, like), cast.ready(author, like)
     screens.start(author, first)
     filing.file(author, second)
-    screens.abandon(jobs.claim("worker"), "Out of memory.")
+    screens.fail(jobs.claim("worker"), "Out of memory.")
     assert states(first, second) == ["waiting", "parked"]
 
 

@@ -4,16 +4,25 @@ from scipy.stats import binomtest
 
 from editor.documents import Document
 from editor.errors import InputError
-from editor.evidence import Answer
-from editor.prompts import Prompt
-from ledger.metrics import METRICS, TaskResult, score
+from ledger.metrics import Metric, TaskResult
 from ledger.paired import estimate, paired_gain
-from ledger.predictions import Claim
+from ledger.power import Outlook
+from ledger.predictions import Claim, TypedClaim
+from ledger.records import holm
 from ledger.sealed import FileReference, SealedPlan
 from ledger.templatetags.figures import number
-from ledger.verdicts import judge
+from ledger.verdicts import decide, judge
 
-CLAIM = {"arm": "edit", "metric": "clean_ending", "versus": "base"}
+SCORE = Metric(name="score", label="solved tasks", share=True, can_decide=True)
+CLAIM = {"arm": "edit", "metric": "score", "versus": "base"}
+
+
+def claim(**changes):
+    return Claim(**CLAIM | {"measure": SCORE} | changes)
+
+
+def column(*values):
+    return np.column_stack([values, np.ones(len(values))])
 
 
 def pair(won, lost, tasks):
@@ -22,18 +31,17 @@ def pair(won, lost, tasks):
 
 
 def results(hits, tasks):
-    return [
-        TaskResult(task=str(n), prompt="", text="", metrics=dict.fromkeys(METRICS, n < hits))
-        for n in range(tasks)
-    ]
+    return [TaskResult(task=str(n), metrics={"score": n < hits}) for n in range(tasks)]
 
 
-def plan(tasks):
-    file = FileReference(name="set", sha256="")
-    return SealedPlan(
-        evaluation_set=file, max_tokens=9, min_tokens=1, thinking=False, tasks=tasks, excluded=[],
-        metric="clean_ending", smallest_gain=10, controls=["ctrl"],
-    )  # fmt: skip
+def plan(tasks, **changes):
+    fields = {
+        "evaluation_set": FileReference(name="set", sha256=""), "outside": True, "temperature": 0,
+        "repeats": 1, "metrics": [SCORE], "max_tokens": 9, "min_tokens": 1, "thinking": False,
+        "tasks": tasks, "excluded": [], "metric": "score", "smallest_gain": 10,
+        "controls": ["ctrl"], "informing": [],
+    }  # fmt: skip
+    return SealedPlan(**fields | changes)
 
 
 def outcome(base, edit, ctrl, tasks=100, claims=()):
@@ -59,14 +67,101 @@ def test_no_difference_is_no_certainty():
     gain = paired_gain(*pair(0, 0, 20))
     assert (gain.value, gain.p) == (0, 1)
     assert gain.low < -10 < 10 < gain.high
-    assert estimate(np.full(9, 256.0), None, "mean", share=False).low is None
+    assert estimate([column(*[256] * 9)], "mean", share=False).low is None
 
 
-@pytest.mark.parametrize(("win", "lose"), [(0.02, 0.02), (0.2, 0.05), (0.8, 0.01)])
-def test_the_interval_covers_at_twenty_tasks(win, lose):
-    draws = np.random.RandomState(0).multinomial(20, [win, lose, 1 - win - lose], 2000)
-    gains = [paired_gain(*pair(won, lost, 20)) for won, lost, _ in draws]
-    assert np.mean([gain.low <= 100 * (win - lose) <= gain.high for gain in gains]) >= 0.94
+def verdict_of(base, edit, ctrl):
+    arms = {"base": base, "edit": edit, "ctrl": ctrl}
+    pairs = [("edit", "base"), ("ctrl", "base"), ("edit", "ctrl")]
+    gains = {(a, b): paired_gain(arms[a], arms[b]) for a, b in pairs}
+    return decide(gains, ["ctrl"], 5)[0], gains["edit", "base"]
+
+
+@pytest.mark.parametrize("tasks", [20, 120, 500])
+@pytest.mark.parametrize("repeats", [1, 4])
+@pytest.mark.parametrize(
+    ("shape", "helped"), [((1, 1), 0), ((0.1, 0.1), 0), ((1, 1), 0.3), ((0.2, 2), 0.8)]
+)
+def test_in_simulation_intervals_cover_and_no_effect_rarely_passes(tasks, repeats, shape, helped):
+    """Tasks differ in difficulty, and the edit solves a share `helped` of them for certain."""
+    random, truth = np.random.RandomState(0), 100 * helped * shape[1] / sum(shape)
+    covered = passed = 0
+    for _ in range(TRIALS := 2000):
+        chance = random.beta(*shape, tasks)
+        edited = np.where(random.rand(tasks) < helped, 1, chance)
+        verdict, gain = verdict_of(
+            *(random.binomial(repeats, p) / repeats for p in (chance, edited, chance))
+        )
+        covered += gain.low <= truth <= gain.high
+        passed += verdict == "passed"
+    assert covered / TRIALS >= 0.94
+    assert helped or passed / TRIALS <= 0.05
+
+
+def test_an_edit_that_wins_a_fifth_and_loses_a_twentieth_of_120_tasks_mostly_passes():
+    random, passed = np.random.RandomState(0), 0
+    for _ in range(2000):
+        edit = random.rand(120) < 0.6
+        base, ctrl = (
+            edit ^ (random.rand(120) < np.where(edit, 0.2 / 0.6, 0.05 / 0.4)) for _ in "bc"
+        )
+        passed += verdict_of(*(arm.astype(float) for arm in (base, edit, ctrl)))[0] == "passed"
+    assert passed / 2000 >= 0.8
+
+
+def test_the_outlook_agrees_with_simulation():
+    outlook, random = Outlook(120, 1, 0.2, False), np.random.RandomState(0)
+    null = random.multinomial(120, [0.1, 0.1, 0.8], 20_000)
+    within = np.mean(abs(null[:, 0] - null[:, 1]) <= 4)
+    assert outlook.chance(claim(unit="tasks", confirm_min=0), (-4, 4)) == pytest.approx(
+        within, abs=0.015
+    )
+    gain = outlook.detectable / 100
+    draws = random.multinomial(
+        120, [gain + 0.1 * (1 - gain), 0.1 * (1 - gain), 0.8 * (1 - gain)], 2000
+    )
+    assert np.mean(
+        [paired_gain(*pair(w, lost, 120)).low > 0 for w, lost, _ in draws]
+    ) == pytest.approx(0.8, abs=0.04)
+
+
+def test_repeats_are_averaged_within_a_task_and_are_not_more_tasks():
+    def runs(*scores):
+        return [
+            TaskResult(task=t, repeat=n, metrics={"score": s})
+            for t in "abc"
+            for n, s in enumerate(scores)
+        ]
+
+    arms = {"base": runs(1, 0, 0, 0), "edit": runs(1, 1, 1, 0), "ctrl": runs(0, 0, 0, 1)}
+    gain = judge(plan(3, repeats=4), [], arms).gain("edit", "base")
+    assert (gain.value, gain.tasks, gain.won) == (50, 3, 3)
+    assert gain.low < 0
+
+
+def test_every_control_that_counts_must_be_beaten_and_the_others_only_inform():
+    arms = {arm: results(10, 100) for arm in ("base", "ctrl")} | {
+        arm: results(60, 100) for arm in ("edit", "other")
+    }
+    assert judge(plan(100, informing=["other"]), [], arms).verdict == "passed"
+    assert judge(plan(100, controls=["ctrl", "other"]), [], arms).verdict == "decorative"
+
+
+def test_a_broken_guard_fails_and_one_that_was_not_measured_does_not_pass():
+    assert outcome(10, 60, 10, claims=[claim(guard=True, confirm_max=40)]).verdict == "failed"
+    unmeasured = claim(guard=True, confirm_max=1, measure=Metric(name="cost", label="cost"))
+    assert outcome(10, 60, 10, claims=[unmeasured]).verdict == "inconclusive"
+
+
+def test_a_claim_can_be_in_tasks_or_in_percent_of_the_other_arm():
+    claims = [claim(confirm_min=0, unit=unit) for unit in (None, "tasks", "percent")]
+    assert [c.measured.value for c in outcome(8, 14, 8, 40, claims).claims] == pytest.approx(
+        [15, 6, 75]
+    )
+
+
+def test_holms_adjustment():
+    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
 
 @pytest.mark.parametrize(
@@ -97,12 +192,12 @@ def test_a_task_missing_from_one_arm_is_never_dropped_quietly():
 
 def test_claims_are_scored_by_their_point_estimates():
     ranges = [{"confirm_max": 55}, {"confirm_min": 60, "falsify_max": 55}, {"confirm_min": 60}]
-    scores = outcome(0, 11, 0, 20, [Claim(**CLAIM, **bounds) for bounds in ranges]).claims
+    scores = outcome(0, 11, 0, 20, [claim(**bounds) for bounds in ranges]).claims
     assert [found.standing for found in scores] == ["confirmed", "falsified", "undecided"]
 
 
 def test_a_median_is_compared_with_a_median():
-    found = estimate(np.array([1.0, 2, 90] * 4), np.full(12, 5.0), "median", share=False)
+    found = estimate([column(*[1, 2, 90] * 4), column(*[5] * 12)], "median", share=False)
     assert found.low <= found.value == -3 <= found.high
 
 
@@ -118,21 +213,7 @@ def test_a_median_is_compared_with_a_median():
 )
 def test_a_claim_that_cannot_be_scored_is_refused(cells, expected):
     with pytest.raises(InputError, match=expected):
-        Document(CLAIM | cells).parse(Claim)
-
-
-@pytest.mark.parametrize(
-    ("text", "tokens", "ended", "clean"),
-    [
-        ("Done.", 50, True, 1),
-        ("Done.", 49, True, 0),
-        ("Done.", 256, False, 0),
-        ("Then:", 80, True, 0),
-    ],
-)
-def test_a_clean_ending(text, tokens, ended, clean):
-    answer = Answer(text=text, tokens=tokens, ended=ended, degenerate="")
-    assert score(Prompt("t", "p"), answer, 50).metrics["clean_ending"] == clean
+        Document(CLAIM | cells).parse(TypedClaim)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +234,7 @@ def test_numbers_are_written_plainly(value, style, text):
 
 def test_one_arms_share_has_the_exact_interval():
     found, exact = (
-        estimate(np.array([1.0, 1, 1, 0]), None, "mean", True),
+        estimate([column(1, 1, 1, 0)], "mean", True),
         binomtest(3, 4).proportion_ci(),
     )
     assert (found.low, found.high) == pytest.approx((100 * exact.low, 100 * exact.high))

@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from editor.hashing import canonical, sha256
-from ledger import lifecycle, reviews, screens
+from ledger import chain, lifecycle, reviews, screens
 from ledger.dossier import Dossier
 from ledger.errors import Damaged
 from ledger.exports import entry_files
@@ -92,6 +92,18 @@ def test_a_later_event_does_not_launder_a_change(author, like, capsys):
     said = refusal(capsys)
     assert "found a state that no earlier event had set" in said
     assert "its title differs" in said
+
+
+@pytest.mark.parametrize("kind", ["ranked", "reviewed"])
+def test_an_added_event_cannot_rewrite_a_sealed_entry(entry, capsys, kind):
+    with chain.locked(entry):
+        chain.record(kind, None, entry, chain.updated(entry, verdict="failed"))
+    assert re.search(r"changes the verdict of entry \d+, which is final", refusal(capsys))
+
+
+def test_a_record_that_cannot_be_read_is_a_finding(entry, capsys):
+    sql("UPDATE ledger_screening SET outcome = '[12345678901234567]'")
+    assert "screening rows cannot be read" in refusal(capsys)
 
 
 def test_a_flipped_byte_in_a_frozen_file_is_named_and_never_served(entry, capsys):

@@ -49,6 +49,10 @@ def test_the_example_passes_and_running_it_again_changes_nothing(demo):
     install, printed, _ = demo
     first = printed["entries"][0]
     assert (first["id"], first["state"], first["verdict"]) == ("lab-0001", "screened", "passed")
+    others = [(entry["state"], entry["verdict"]) for entry in printed["entries"][1:]]
+    assert others[0] in (("screened", "failed"), ("screened", "inconclusive"))
+    assert others[1] == ("parked", None)
+    assert install.json("verify")["ok"]
     before = install.json("show", "lab-0001")
     assert install.json("demo", "--no-serve") == printed
     assert install.json("show", "lab-0001") == before

@@ -15,7 +15,14 @@ class Command(LedgerCommand):
             parser.add_argument(f"--{name}")
 
     def run(self, **options: Any) -> None:
-        rows = [*listing.rows(listing.filtered(Entry.objects.all(), options))]
+        rows = [
+            *listing.rows(
+                listing.filtered(
+                    Entry.objects.all(),
+                    {name: options[name] for name in listing.Filters.declared_filters},
+                )
+            )
+        ]
         lines = (
             f"{r['id']}  {r['state']:<9}  {r['verdict'] or '':<12}  {r['title']}" for r in rows
         )

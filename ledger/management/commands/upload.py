@@ -20,6 +20,9 @@ class Command(LedgerCommand):
         parser.add_argument("--name", help="default: the file's")
         parser.add_argument("--max-tokens", type=int, default=256, help="in an answer to a task")
         parser.add_argument("--min-tokens", type=int, default=50, help="for a clean ending")
+        parser.add_argument("--temperature", type=float, default=0, help="0 is greedy")
+        parser.add_argument("--outside", action="store_true", help="the tasks are run elsewhere")
+        parser.add_argument("--columns", default="", help="of outside results, for claims to name")
         add_member_option(parser)
 
     def run(self, **options: Any) -> None:
@@ -30,7 +33,7 @@ class Command(LedgerCommand):
             upload = materials.add_dataset(user, name, data)
         else:
             upload = materials.add_evaluation_set(
-                user, name, data, "", options["max_tokens"], options["min_tokens"]
+                user, name, data, **{key: options[key] for key in materials.SetOptions.model_fields}
             )
         self.answer(
             {"name": str(upload), "tasks": upload.tasks}, f"{upload} has {upload.tasks:,} tasks."

@@ -2,13 +2,14 @@ from argparse import ArgumentParser
 from typing import Any
 from urllib.parse import urlencode
 
-from ledger import credentials
+from ledger import credentials, listing
 from ledger.dossier import Dossier
 from ledger.management.base import LedgerCommand
 from ledger.management.watching import watch
 from ledger.models import Queue
+from ledger.permissions import find_entry
 from ledger.processes import LocalWorkers, site, stop_on_termination
-from tasks.example import example_entry, next_job
+from tasks.example import example_entries, next_job
 
 
 class Command(LedgerCommand):
@@ -22,22 +23,23 @@ class Command(LedgerCommand):
 
     def run(self, **options: Any) -> None:
         stop_on_termination()
-        entry = example_entry()
+        entries = example_entries()
         if not options["no_serve"]:
             address = site("127.0.0.1", options["port"])
-            query = urlencode({"next": entry.get_absolute_url()})
-            link = f"{address}{credentials.sign_in_path(entry.author)}?{query}"
+            query = urlencode({"next": entries[0].get_absolute_url()})
+            link = f"{address}{credentials.sign_in_path(entries[0].author)}?{query}"
             self.say(f"Watch the example with this sign-in link, which works once:\n\n  {link}\n")
         with LocalWorkers(*([Queue.BATCH] if options["no_serve"] else Queue.values)) as workers:
             job = None
-            while job := next_job(entry, job):
+            while job := next_job(entries, job):
                 watch(job, workers.keep_alive)
-            dossier = Dossier(entry)
-            summary = {"id": entry.slug, "state": entry.state, "verdict": entry.verdict or None}
-            self.answer(
-                {"entries": [summary | {"title": entry.title, "outcome": dossier.sentence}]},
-                f"{entry} {entry.title}: {entry.verdict or entry.state}.\n{dossier.sentence}",
+            fresh = [Dossier(find_entry(entry.slug)) for entry in entries]
+            rows = [listing.row(found.entry) | {"outcome": found.sentence} for found in fresh]
+            lines = (
+                f"{r['id']} {r['title']}: {r['verdict'] or r['state']}.\n  {r['outcome']}"
+                for r in rows
             )
+            self.answer({"entries": rows}, "\n".join(lines))
             if not options["no_serve"]:
                 self.say(f"\nThe ledger stays at {address}/ until Ctrl-C.")
                 workers.tend()

@@ -1,0 +1,32 @@
+"""A dose sweep as plots and a table."""
+
+from typing import Any
+
+from editor.recipe import CTRL, EDIT
+from ledger import sweeps
+from ledger.models import DoseSweep
+from ledger.presenters import plots
+from ledger.presenters.build import DAMAGE_TITLE, effect_title
+
+
+def sweep_view(sweep: DoseSweep, damage_limit: float = sweeps.DAMAGE_LIMIT) -> dict[str, Any]:
+    view: dict[str, Any] = {"record": sweep, "limit": damage_limit}
+    if result := sweeps.result_of(sweep):
+        doses = result.points[0].doses
+        lead = max(doses, key=lambda write: abs(doses[write]))
+        view |= {"points": result.points, "best": result.best(damage_limit)}
+        view["charts"] = [
+            plots.chart(
+                title,
+                f"dose of {lead}",
+                {
+                    arm: [(p.doses[lead], getattr(p, key)[arm]) for p in result.points]
+                    for arm in (EDIT, CTRL)
+                },
+            )
+            for key, title in (
+                ("effect", effect_title(result.effect_token)),
+                ("damage", DAMAGE_TITLE),
+            )
+        ]
+    return view
