@@ -6,7 +6,7 @@ from ledger import accounts, builds, drafts, filing, lifecycle, screens
 from ledger.entry_files import read_draft
 from ledger.models import Entry, Job, State, Status
 
-REASON = "Set aside until the wrap-up edit has its verdict."
+REASON = "Set aside, since wrapping up already lets answers finish."
 
 
 def example_entries() -> list[Entry]:
@@ -22,16 +22,26 @@ def next_job(entries: list[Entry], last: Job | None) -> Job | None:
     """Starts the next job, or finds it running. None means that there is nothing left to do."""
     if last and last.status == Status.FAILED:
         raise InputError(f"The example's {last.task} failed. {last.error}")
-    for entry in entries:
-        entry.refresh_from_db()
-        if entry.is_draft:
-            if not (build := builds.request(entry.author, entry)).built_at:
-                return build.job
-            filing.file(entry.author, entry, park=entry.slug)
     *screened, parked = entries
-    if parked.state == State.WAITING and not parked.events.filter(kind="parked").exists():
-        lifecycle.park(parked.author, parked, REASON)
+    for entry in screened:
+        if job := _build_and_file(entry):
+            return job
     if waiting := [entry for entry in screened if entry.state == State.WAITING]:
         screens.start(waiting[0].author, *waiting)
-    running = Job.objects.filter(batch__screenings__entry__in=screened)
-    return running.filter(status__in=(Status.QUEUED, Status.RUNNING)).first()
+    running = Job.objects.filter(status__in=(Status.QUEUED, Status.RUNNING))
+    if job := running.filter(batch__screenings__entry__in=screened).first() or _build_and_file(
+        parked
+    ):
+        return job
+    if parked.state == State.WAITING and not parked.events.filter(kind="parked").exists():
+        lifecycle.park(parked.author, parked, REASON)
+    return None
+
+
+def _build_and_file(entry: Entry) -> Job | None:
+    entry.refresh_from_db()
+    if entry.is_draft:
+        if not (build := builds.request(entry.author, entry)).built_at:
+            return build.job
+        filing.file(entry.author, entry, park=entry.slug)
+    return None

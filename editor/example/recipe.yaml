@@ -20,6 +20,6 @@ gate:
 writes:
   - {name: wrap_up, toward: answer_end, away_from: went_on, dose: 0.12}
 
-# Other doses, which are only pre-tested.
-arms:
-  half: {wrap_up: 0.06}
+# To pre-test another dose, or to screen more controls:
+# arms: {half: {wrap_up: 0.06}}
+# controls: {random: 2, ungated: true}

@@ -166,3 +166,67 @@ def test_a_reviewers_day(page, install, site, tmp_path):
     visit(page, "Stop sooner")
     expect(page.locator(".forest circle").first).to_be_visible()
     inspect(page)
+
+
+DECIDING = """
+from ledger import materials, rounds
+from tests import tiny
+cast.stock(me, {folder!r})
+materials.add_evaluation_set(me, "agents", tiny.prompts(), outside=True)
+rounds.open_round(me, 1)
+drafts.create(me, cast.typed(**cast.OUTSIDE))
+"""
+
+
+def test_from_a_dose_sweep_through_uploaded_results_to_the_champion(page, install, tiny_folder):
+    install.call(DECIDING.format(folder=str(tiny_folder)))
+    site = install.start("serve", "--port", free_port())[1]
+    page.goto(f"{site['link']}?next=/entries/lab-0001/edit/")
+    press(page, "Try other doses")
+    page.get_by_label("Multiples").fill("0.5, 1.5")
+    press(page, "Sweep")
+    expect(page.get_by_text("most effect within the limit")).to_be_visible()
+    inspect(page)
+    press(page, "Use the best dose")
+    expect(page.get_by_text("Build 1 is ready.")).to_be_visible()
+    assert "dose: 0.75" in page.get_by_label("Recipe, in YAML").input_value()
+
+    def table(solved):
+        rows = "".join(f"{word},{n < solved},{n}\n" for n, word in enumerate(tiny.WORDS[:6]))
+        return {
+            "name": "r.csv",
+            "mimeType": "text/csv",
+            "buffer": f"task,resolved,steps\n{rows}".encode(),
+        }
+
+    press(page, "See how the base fails")
+    page.get_by_label("A file of the base's results").set_input_files(table(2))
+    press(page, "Break it down")
+    expect(page.get_by_text("The base solved 2 tasks and failed 4")).to_be_visible()
+    inspect(page)
+    visit(page, "lab-0001 Stop sooner")
+    press(page, "Review and file")
+    expect(page.get_by_text("likely with no effect").first).to_be_visible()
+    press(page, "File and seal")
+    press(page, "Screen")
+    for arm, solved in (("base", 0), ("lab-0001/ctrl", 0), ("lab-0001/edit", 6)):
+        row = page.get_by_role("row").filter(
+            has=page.get_by_role("rowheader", name=arm, exact=True)
+        )
+        page.get_by_label("Arm", exact=True).select_option(arm)
+        page.get_by_label("Hash of the weights").fill(row.locator("code").inner_text())
+        page.get_by_label("File of results").set_input_files(table(solved))
+        press(page, "Preview")
+        expect(page.get_by_text("Nothing is recorded yet.")).to_be_visible()
+        if solved:
+            inspect(page)
+        press(page, "Record these results")
+    visit(page, "lab-0001 Stop sooner")
+    expect(page.get_by_text("the entry's own author")).to_be_visible()
+    press(page, "Close the entry")
+    press(page, "Promote")
+    expect(page.get_by_role("status")).to_contain_text("The champion is now generation 1")
+    inspect(page)
+    for path in ("champions/", "rounds/1/", "authors/operator/", "entries/lab-0001/answers/"):
+        page.goto(site["url"] + path)
+        inspect(page)
