@@ -226,9 +226,16 @@ class Sweep(Saved):
     effect_token: str
     points: list[SweptDose]
 
-    def best(self, damage_limit: float) -> SweptDose | None:
-        allowed = [point for point in self.points if point.damage["edit"].value <= damage_limit]
-        return max(allowed, key=lambda point: abs(point.effect["edit"].value), default=None)
+    def best(self, damage_limit: float, lower: bool = False) -> SweptDose | None:
+        """The dose that most raises the effect token's probability, or most lowers it."""
+
+        def wanted(point: SweptDose) -> float:
+            return point.effect["edit"].value * (-1 if lower else 1)
+
+        allowed = (
+            p for p in self.points if p.damage["edit"].value <= damage_limit and wanted(p) > 0
+        )
+        return max(allowed, key=wanted, default=None)
 
 
 class Pretest(Saved):

@@ -116,7 +116,8 @@ def _decode(
 ) -> list[list[int]]:
     """`draws` is [row, step]: a uniform number for each token that may be written."""
     max_tokens = draws.shape[1]
-    width = max(map(len, prompts))
+    # With no padding at all, transformers drops the mask and picks a kernel that is slower here.
+    width = max(map(len, prompts)) + 1
     ids = base.tensor([[0] * (width - len(prompt)) + list(prompt) for prompt in prompts])
     padding = base.tensor([[width - len(prompt)] for prompt in prompts])
     layers = [ReservedLayer(width + max_tokens) for _ in range(base.identity.layers)]

@@ -49,7 +49,7 @@ class Roster:
     @cached_property
     def arms(self) -> dict[str, Arm]:
         plan = self.shared.plan
-        # Greedy decoding has no seed to vary, so an A/A arm would repeat the base exactly.
+        # Greedy decoding has no seed for an A/A arm to vary.
         names = [BASE, AA] if plan.outside or plan.temperature else [BASE]
         arms = [Arm(None, name, self.shared.base.fingerprint, {}) for name in names]
         for entry, sealed in self.seals.items():

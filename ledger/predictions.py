@@ -97,7 +97,9 @@ class Claim(TypedClaim):
     def _words(self, low: float | None, high: float | None) -> str:
         style = "+.10g" if self.versus else ".10g"
         shown = [
-            format(b, style).replace("-", "\N{MINUS SIGN}") for b in (low, high) if b is not None
+            format(b, style if b else "g").replace("-", "\N{MINUS SIGN}")
+            for b in (low, high)
+            if b is not None
         ]
         if not shown:
             return ""

@@ -37,7 +37,7 @@ def sweep(request: Request, slug: str) -> HttpResponse:
         typed = {"limit": request.GET.get("limit"), "adopt": sent.get("adopt")}
         scales = re.split(r"[,;]\s+|\s+", sent["scales"].strip()) if sent.get("scales") else []
         asked = Document({k: v for k, v in typed.items() if v} | {"scales": scales}).parse(Asked)
-        context["sweep"] = last and sweep_view(last, asked.limit)
+        context["sweep"] = last and sweep_view(last, asked.limit, request.GET.get("aim") == "lower")
         if asked.adopt and last:
             sweeps.adopt(request.user, last, asked.adopt)
             return redirect(f"{reverse('draft', args=[entry.slug])}#build")

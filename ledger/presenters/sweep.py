@@ -9,12 +9,18 @@ from ledger.presenters import plots
 from ledger.presenters.build import DAMAGE_TITLE, effect_title
 
 
-def sweep_view(sweep: DoseSweep, damage_limit: float = sweeps.DAMAGE_LIMIT) -> dict[str, Any]:
-    view: dict[str, Any] = {"record": sweep, "limit": damage_limit}
+def sweep_view(
+    sweep: DoseSweep, damage_limit: float = sweeps.DAMAGE_LIMIT, lower: bool = False
+) -> dict[str, Any]:
+    view: dict[str, Any] = {"record": sweep, "limit": damage_limit, "lower": lower}
     if result := sweeps.result_of(sweep):
         doses = result.points[0].doses
         lead = max(doses, key=lambda write: abs(doses[write]))
-        view |= {"points": result.points, "best": result.best(damage_limit)}
+        view |= {
+            "points": result.points,
+            "best": result.best(damage_limit, lower),
+            "token": result.effect_token,
+        }
         view["charts"] = [
             plots.chart(
                 title,
