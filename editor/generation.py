@@ -92,7 +92,9 @@ def generate(
                 base.tensor(draws),
                 part_of(tick, start / len(rows), (start + len(batch)) / len(rows)),
             )
-            answers |= {row: _answer(base, ids) for row, ids in zip(batch, outputs, strict=True)}
+            for row, ids in zip(batch, outputs, strict=True):
+                opened = base.chat.decode(prompts[row[0]][-8:]).rstrip().endswith("<think>")
+                answers[row] = _answer(base, ids, opened)
     return {name: [answers[p, arm] for p in range(len(prompts))] for arm, name in enumerate(names)}
 
 
@@ -168,16 +170,17 @@ def _close_gaps(layers: list[ReservedLayer], going: Tensor) -> Tensor:
     return torch.arange(count, device=going.device).index_put((gaps,), moved)
 
 
-def _answer(base: Base, ids: list[int]) -> Answer:
+def _answer(base: Base, ids: list[int], opened: bool = False) -> Answer:
+    """`opened` says that the template has put a thought's opening tag in the prompt."""
     ended = ids[-1] in base.chat.stop_tokens
     said = ids[:-1] if ended else ids
     text = base.chat.decode(said)
-    thought = len(said) if text.lstrip().startswith("<think>") else 0
+    thought = len(said) if opened or text.lstrip().startswith("<think>") else 0
     if (close := text.find("</think>")) >= 0:
         ends = itertools.accumulate(map(len, base.chat.pieces(said)))
         thought = min(len(said), sum(end < close + len("</think>") for end in ends) + 1)
     return Answer(
-        text=text,
+        text="<think>" * opened + text,
         thought_tokens=thought,
         tokens=len(said),
         ended=ended,

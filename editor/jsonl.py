@@ -2,6 +2,7 @@
 
 import io
 import json
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -92,7 +93,7 @@ def name_of(record: dict[str, Any], *keys: str) -> str:
             name = text_of(str(value) if type(value) is int else value, key).strip()
             if len(name) > 200 or not name.isprintable():
                 raise InputError(Problem("Use at most 200 printable characters.", key))
-            return name
+            return unicodedata.normalize("NFC", name)
     return ""
 
 

@@ -104,7 +104,9 @@ def fresh_rows(roster: Roster, arm: Arm, served: str, rows: list[TaskResult]) ->
     return [row for row in rows if row.run not in known]
 
 
-def post(roster: Roster, arm: Arm, served: str, rows: list[TaskResult], by: User | None) -> int:
+def post(
+    roster: Roster, arm: Arm, served: str, rows: list[TaskResult], by: User | None, column: str = ""
+) -> int:
     """Records some of an arm's results, and gives how many were new."""
     batch = roster.batch
     with chain.locked(batch):
@@ -119,6 +121,7 @@ def post(roster: Roster, arm: Arm, served: str, rows: list[TaskResult], by: User
             arm=arm.name,
             served=arm.served,
             posted_by=by,
+            column=column,
             runs=len(fresh),
             file=blobs.put(RESULTS.dump_json(bare)),
             transcripts=blobs.put(RESULTS.dump_json(fresh)) if bare != fresh else "",

@@ -7,7 +7,7 @@ from ledger import blobs, chain
 from ledger.errors import Conflict, NotFound
 from ledger.models import Entry, Generation, Role, User, Verdict
 from ledger.permissions import require
-from ledger.sealed import unseal
+from ledger.sealed import Sealed, unseal
 from ledger.transitions import move, one_line, require_movable
 
 
@@ -17,6 +17,11 @@ def champion(base_name: str) -> Generation | None:
 
 def number_of(generation: Generation | None) -> int:
     return generation.number if generation else 0
+
+
+def is_built_on(sealed: Sealed, generation: Generation | None) -> bool:
+    """By its weights, which a promotion that is reverted and made again has too."""
+    return sealed.base.champion == (generation.files if generation else {})
 
 
 def find_generation(number: int) -> Generation:
@@ -36,7 +41,7 @@ def promote(user: User, entry: Entry) -> Generation:
         if entry.verdict != Verdict.PASSED:
             raise Conflict(f"Only a passed entry can be promoted, and {entry} is {entry.verdict}.")
         sealed, last = unseal(entry), champion(entry.base_name)
-        if sealed.base.generation != number_of(last):
+        if not is_built_on(sealed, last):
             raise Conflict(
                 f"{entry} was built on generation {sealed.base.generation}, and the champion is "
                 f"generation {number_of(last)}. They may hold the same neurons. Rebuild it there."

@@ -126,8 +126,9 @@ class Dossier:
 
     @property
     def is_outdated(self) -> bool:
-        settled = not self.sealed or self.entry.state == State.PROMOTED
-        return not settled and self.generation != champions.number_of(self.champion)
+        if not self.sealed or self.entry.state == State.PROMOTED:
+            return False
+        return not champions.is_built_on(self.sealed, self.champion)
 
     @cached_property
     def events(self) -> list[Event]:
@@ -178,7 +179,10 @@ class Dossier:
             )
             return f"No result and no verdict. None was recognised in its file.{parked}"
         if not (outcome := self.outcome):
-            return NO_RESULT[State(self.entry.state)]
+            sentence = NO_RESULT[State(self.entry.state)]
+            return (
+                sentence.replace("a screen", "a complete screen") if self.screenings else sentence
+            )
         gain = outcome.gain(EDIT, BASE)
         # A bound that decides a verdict must not be rounded to zero.
         style = "+.0" if min(abs(gain.low), abs(gain.high)) >= 1 else "+.2"

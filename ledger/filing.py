@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from django.utils import timezone
 
+from editor.adapter import WEIGHTS
 from editor.errors import InputError, Problem
 from editor.hashing import sha256
 from editor.prompts import seen_in
-from editor.recipe import Recipe
+from editor.recipe import EDIT, Recipe
 from ledger import blobs, builds, chain, drafts, materials, rounds
 from ledger.commitments import commitment
 from ledger.errors import Conflict
@@ -67,6 +68,9 @@ def propose(entry: Entry) -> Proposal:
             f"episodes, and a test needs at least {MIN_TASKS}. Choose a set of new tasks."
         )
         raise InputError(Problem(message, "plan.evaluation_set"))
+    tested = Entry.objects.filter(
+        weights=build.arms[EDIT][WEIGHTS], screenings__batch__results__isnull=False
+    )
     sealed = Sealed(
         id=entry.slug,
         title=entry.title,
@@ -101,6 +105,7 @@ def propose(entry: Entry) -> Proposal:
         statistics=build.statistics,
         evidence=build.evidence,
         arms=build.arms,
+        retest_of=[*tested.order_by("id").values_list("slug", flat=True).distinct()[:20]],
     )
     return Proposal(sealed, build, evaluation_set)
 
@@ -126,6 +131,8 @@ def file(user: User, entry: Entry, expected_seal: str = "", park: str = "") -> N
             seal=proposal.seal,
             sealed_at=timezone.now(),
             build=proposal.build,
+            weights=proposal.sealed.arms[EDIT][WEIGHTS],
+            retest=bool(proposal.sealed.retest_of),
             round=rounds.current(),
             rank=rounds.last_rank(user) + 1,
             base_name=proposal.sealed.base.name,

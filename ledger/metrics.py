@@ -24,10 +24,12 @@ def behaviour_metrics(recipe: Recipe) -> list[Metric]:
 class TaskResult(Saved):
     task: str
     repeat: int = 0
+    label: str = ""
+    """What the runner calls this run of the task."""
     text: str = ""
     metrics: dict[str, float]
     weights: dict[str, float] = Field({})
-    """For a metric that is a count per something: how many of that something the run had."""
+    """For a behaviour, whose entry in `metrics` is a count: what that count is per. It can be 0."""
     messages: list[Any] | None = None
 
     @property
@@ -36,3 +38,9 @@ class TaskResult(Saved):
 
 
 RESULTS = TypeAdapter(list[TaskResult])
+
+
+def without_behaviours(recipe: Recipe, row: TaskResult) -> TaskResult:
+    """A behaviour comes from a transcript, and never from a column that was posted in its name."""
+    metrics = {name: value for name, value in row.metrics.items() if name not in recipe.behaviours}
+    return row.model_copy(update={"metrics": metrics})

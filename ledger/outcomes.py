@@ -1,10 +1,14 @@
 """What a screen found for one entry, as it is saved."""
 
+import math
+from statistics import NormalDist
 from typing import Literal
 
 from editor.evidence import Estimate, Saved
 from ledger.metrics import Metric
 from ledger.predictions import Standing
+
+Z = NormalDist().inv_cdf(0.975)
 
 
 class Gain(Estimate):
@@ -12,6 +16,8 @@ class Gain(Estimate):
 
     low: float
     high: float
+    square: float
+    """The mean square of the tasks' gaps, as shares."""
     tasks: int
     won: int
     lost: int
@@ -80,3 +86,10 @@ class Outcome(Saved):
 
     def hits(self, arm: str) -> float:
         return next(score.hits for score in self.arms if score.arm == arm)
+
+
+def bounds(mean: float, square: float, tasks: int) -> tuple[float, float]:
+    """The interval of `paired_gain` for a share, from the gaps' mean and mean square alone."""
+    centre = tasks * mean / (tasks + 2)
+    reach = Z * math.sqrt(((tasks * square + 2) / (tasks + 2) - centre**2) / (tasks + 2))
+    return centre - reach, centre + reach

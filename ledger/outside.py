@@ -1,5 +1,6 @@
 """Batches that are run elsewhere: claiming one, and taking in its results."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +9,12 @@ from editor.recipe import AA, Recipe
 from editor.transcripts import read_turns
 from ledger import batches, chain, jobs, screens
 from ledger.batches import Roster
-from ledger.errors import Conflict, NotFound
+from ledger.errors import Conflict, Forbidden, NotFound
 from ledger.metrics import TaskResult
 from ledger.models import Batch, Role, User
-from ledger.permissions import require
+from ledger.permissions import may_review, require
 from ledger.results.rows import SCORE, ResultFile
+from ledger.results.task_maps import is_unnamed
 from ledger.transitions import one_line
 
 LARGEST = 1e15
@@ -59,6 +61,15 @@ def abandon(user: User, batch: Batch, reason: str) -> None:
         screens.require_runner(user, batch)
         if batch.job:
             raise Conflict(f"Batch {batch.pk} is with a worker, and cannot be abandoned.")
+        if batch.claimed_by not in (None, user) and not user.is_reviewer:
+            raise Forbidden(
+                f"{batch.claimed_by} has claimed batch {batch.pk}. Ask them, or a reviewer."
+            )
+        begun = batch.results.filter(entry__isnull=False).select_related("entry")
+        if not all(part.entry and may_review(user, part.entry) for part in begun):
+            raise Forbidden(
+                "Once an entry has results, only a reviewer who is not its author can abandon them."
+            )
         if not batch.abandoned:
             screens.abandon(batch, one_line(reason), user)
 
@@ -117,10 +128,28 @@ def as_results(file: ResultFile) -> list[TaskResult]:
     return [TaskResult(**vars(row)) for row in file.rows]
 
 
+def _column(file: ResultFile) -> str:
+    return "" if is_unnamed(file) else file.score_column[:200]
+
+
+def _in_slots(recorded: list[TaskResult], rows: list[TaskResult]) -> list[TaskResult]:
+    """Numbers each task's runs across posts. A label that has been posted keeps its number."""
+    slots: dict[str, dict[str, int]] = defaultdict(dict)
+    for row in (*recorded, *rows):
+        slots[row.task].setdefault(row.label, len(slots[row.task]))
+    return [row.model_copy(update={"repeat": slots[row.task][row.label]}) for row in rows]
+
+
 def examine(roster: Roster, key: str, served: str, file: ResultFile) -> Intake:
     """Refuses what `take` would refuse, and records nothing."""
     arm, names = roster.arm(key), {task.task for task in roster.tasks}
-    rows = [row for row in as_results(file) if row.task in names]
+    rows = _in_slots(roster.rows(arm), [row for row in as_results(file) if row.task in names])
+    if (column := _column(file)) and (
+        other := roster.batch.results.exclude(column__in=("", column)).first()
+    ):
+        raise Conflict(
+            f"This batch is scored by the column '{other.column}', and not by '{column}'."
+        )
     if not rows:
         example = roster.tasks[0].task
         raise InputError(
@@ -139,7 +168,7 @@ def take(user: User, batch: Batch, key: str, served: str, file: ResultFile) -> I
         claim(user, batch)
         intake = examine(roster, key, served, file)
         if (
-            batches.post(roster, roster.arm(key), served, intake.rows, user)
+            batches.post(roster, roster.arm(key), served, intake.rows, user, _column(file))
             and roster.is_complete()
         ):
             wanted = any(

@@ -1,17 +1,17 @@
 """Statistics of one metric over tasks: one arm alone, or two arms paired by task."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, ndtr, ndtri
+from scipy.special import bdtr, ndtr, stdtrit
 
 from editor.evidence import Estimate
-from editor.intervals import clopper_pearson, mean_over_tasks
-from ledger.outcomes import Gain
+from editor.intervals import clopper_pearson
+from ledger.outcomes import Gain, Z
 
 Values = NDArray[np.float64]
-Z = float(ndtri(0.975))
 RESAMPLES = 2000
 FEWEST_TO_RESAMPLE = 10
 """With fewer tasks, the bootstrap's interval covers far less than it claims."""
@@ -36,6 +36,7 @@ def paired_gain(arm: Values, other: Values, share: bool = True) -> Gain:
         value=scale * gaps.mean(),
         low=scale * max(-widest, min(gaps.mean(), centre - Z * error)),
         high=scale * min(widest, max(gaps.mean(), centre + Z * error)),
+        square=np.square(gaps).mean(),
         tasks=len(gaps),
         won=won,
         lost=lost,
@@ -48,44 +49,61 @@ def estimate(
 ) -> Estimate | None:
     """The statistic of one arm, or the first's less the second's. Shares are in percent.
 
-    Each column is [task, 2]: a task's value and its weight. With `percent`, the difference is in
-    percent of the second arm's statistic, and there is none if that is 0.
+    Each column is [task, 2]: a task's count, and what it is per. With `percent`, the difference
+    is in percent of the second arm's statistic. A figure that is not finite is None.
     """
-    values = [column[:, 0] for column in columns]
-    if statistic == "mean" and not percent and all((column[:, 1] == 1).all() for column in columns):
-        if share and len(values) == 2:
-            return paired_gain(values[0], values[1])
-        if share:
-            low, high = clopper_pearson(mean := float(values[0].mean()), len(values[0]))
-            return Estimate(value=100 * mean, low=100 * low, high=100 * high)
-        gaps = values[0] - sum(values[1:])
-        found: Estimate | None = mean_over_tasks(gaps, np.ones(len(gaps)))
-    else:
-        found = _bootstrap(columns, statistic, 100 if share else 1, percent)
-    # Tasks that all agree say nothing about the spread, and no interval is better than a point.
-    return found if not found or found.low != found.high else Estimate(value=found.value)
-
-
-def _bootstrap(columns: list[Values], statistic: str, scale: int, percent: bool) -> Estimate | None:
-    def figure(tasks: NDArray[np.intp]) -> float:
-        first, second, *_ = [
-            np.median(c[tasks, 0])
-            if statistic == "median"
-            else c[tasks, 0] @ c[tasks, 1] / c[tasks, 1].sum()
-            for c in columns
-        ] + [0]
-        if percent:
-            return 100 * (first - second) / abs(second) if second else math.nan
-        return scale * (first - second)
-
-    count, random = len(columns[0]), np.random.RandomState(0)
-    if math.isnan(value := figure(np.arange(count))):
+    if statistic == "mean" and share and not percent and all((c[:, 1] == 1).all() for c in columns):
+        if len(columns) == 2:
+            return paired_gain(columns[0][:, 0], columns[1][:, 0])
+        low, high = clopper_pearson(mean := float(columns[0][:, 0].mean()), len(columns[0]))
+        return Estimate(value=100 * mean, low=100 * low, high=100 * high)
+    with np.errstate(all="ignore"):
+        value, low, high = (_median if statistic == "median" else _pooled_mean)(columns, percent)
+    scale = 100 if share or percent else 1
+    if not math.isfinite(value):
         return None
-    draws = [
-        figure(random.randint(count, size=count))
-        for _ in range(RESAMPLES * (count >= FEWEST_TO_RESAMPLE))
-    ]
-    if not draws or np.isnan(draws).any():
-        return Estimate(value=value)
+    # Tasks that all agree say nothing about the spread, and no interval is better than a point.
+    if not math.isfinite(low + high) or math.isclose(low, high, abs_tol=1e-12):
+        return Estimate(value=scale * value)
+    if share and not percent:
+        low, high = max(low, 1 - len(columns)), min(high, 1)
+    return Estimate(value=scale * value, low=scale * low, high=scale * high)
+
+
+def _contrast(figures: list[Any], percent: bool) -> Any:
+    first, second, *_ = *figures, 0
+    return (
+        np.where(first == second, 0, (first - second) / np.abs(second))
+        if percent
+        else first - second
+    )
+
+
+def _pooled_mean(columns: list[Values], percent: bool) -> tuple[float, float, float]:
+    """With Student's interval by leaving out each task in turn; for a ratio, on the log scale."""
+    count = len(columns[0])
+    whole = [column[:, 0].sum() / column[:, 1].sum() for column in columns]
+    without = [np.divide(*(column.sum(0) - column).T) for column in columns]
+    value, factor = (
+        float(_contrast(whole, percent)),
+        stdtrit(count - 1, 0.975) * math.sqrt(count - 1),
+    )
+    if percent and (np.array(without) > 0).all():
+        spread = np.exp(factor * np.log(without[0] / without[1]).std())
+        return value, (1 + value) / spread - 1, (1 + value) * spread - 1
+    reach = factor * _contrast(without, percent).std()
+    return value, value - reach, value + reach
+
+
+def _median(columns: list[Values], percent: bool) -> tuple[float, float, float]:
+    values = [column[:, 0] / column[:, 1] for column in columns]
+    count, random = len(values[0]), np.random.RandomState(0)
+
+    def figure(tasks: NDArray[np.intp]) -> float:
+        return float(_contrast([np.median(side[tasks]) for side in values], percent))
+
+    if count < FEWEST_TO_RESAMPLE:
+        return figure(np.arange(count)), math.nan, math.nan
+    draws = [figure(random.randint(count, size=count)) for _ in range(RESAMPLES)]
     low, high = np.quantile(draws, [0.025, 0.975])
-    return Estimate(value=value, low=low, high=high)
+    return figure(np.arange(count)), low, high

@@ -6,13 +6,12 @@ from statistics import NormalDist
 
 from editor.recipe import BASE, CTRL
 from ledger.models import EvaluationSet, Screening
-from ledger.outcomes import Outcome
+from ledger.outcomes import Outcome, bounds
 from ledger.predictions import Claim
 from ledger.sealed import SealedPlan
 
 ASSUMED_FLIPS = 0.2
 FEWEST_FLIPS = 0.05
-Z = NormalDist().inv_cdf(0.975)
 POWER = NormalDist().inv_cdf(0.8)
 
 
@@ -21,7 +20,10 @@ class Outlook:
     tasks: int
     repeats: int
     flips: float
-    """The share of runs whose outcome differs between two arms that are equally good."""
+    """The share of runs whose outcome differs between two arms that are equally good.
+
+    With partial credit, it is the mean square of their gaps.
+    """
     measured: bool
 
     @property
@@ -32,16 +34,15 @@ class Outlook:
             gain = step / 1000
             # A task that is won cannot also flip, and the interval adds a won and a lost task.
             square = gain + noise * (1 - gain)
-            centre = n * gain / (n + 2)
-            reach = Z * math.sqrt(((n * square + 2) / (n + 2) - centre**2) / (n + 2))
-            if centre - reach >= POWER * math.sqrt(n * (square - gain**2)) / (n + 2):
+            low = bounds(gain, square, n)[0]
+            if low >= POWER * math.sqrt(n * (square - gain**2)) / (n + 2):
                 return 100 * gain
         return None
 
-    def chance(self, claim: Claim, bounds: tuple[float, float] | None) -> float | None:
-        """That the claim's figure falls within the bounds if the arms are equally good."""
+    def chance(self, claim: Claim, within: tuple[float, float] | None) -> float | None:
+        """That the claim's figure falls within the range if the arms are equally good."""
         if (
-            not bounds
+            not within
             or not claim.versus
             or not claim.measure.can_decide
             or claim.unit == "percent"
@@ -49,7 +50,7 @@ class Outlook:
             return None
         runs = self.tasks * self.repeats
         per_unit = self.repeats if claim.unit == "tasks" else runs / 100
-        low, high = (max(-runs, min(runs, round(bound * per_unit, 9))) for bound in bounds)
+        low, high = (max(-runs, min(runs, round(bound * per_unit, 9))) for bound in within)
         net_wins = NormalDist(0, math.sqrt(runs * self.flips))
         return max(0, net_wins.cdf(math.floor(high) + 0.5) - net_wins.cdf(math.ceil(low) - 0.5))
 
@@ -61,6 +62,4 @@ def outlook(plan: SealedPlan, evaluation_set: EvaluationSet) -> Outlook:
     if not outcome or outcome.metric != plan.metric or outcome.repeats > 1:
         return Outlook(plan.tasks, plan.repeats, ASSUMED_FLIPS, False)
     noise = outcome.gain(CTRL, BASE)
-    return Outlook(
-        plan.tasks, plan.repeats, max(FEWEST_FLIPS, (noise.won + noise.lost) / noise.tasks), True
-    )
+    return Outlook(plan.tasks, plan.repeats, max(FEWEST_FLIPS, noise.square), True)

@@ -36,12 +36,14 @@ def round_results(number: int) -> list[Result]:
 
 
 def track_record(name: str) -> dict[str, Any]:
-    """From the deciding batches alone."""
+    """From the deciding batches alone. A retest predicts what its author could already know."""
     if not name.isprintable() or not (
         filed := Entry.objects.filter(author__username=name).exclude(seal="").count()
     ):
         raise NotFound(f"Nobody called {name[:40]!r} has filed an entry.")
-    decided = Screening.objects.filter(entry__author__username=name, decides=True)
+    decided = Screening.objects.filter(
+        entry__author__username=name, entry__retest=False, decides=True
+    )
     claims: Counter[str] = Counter()
     verdicts: Counter[str] = Counter()
     all_held = 0

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache
 from importlib.metadata import entry_points
 
@@ -54,14 +55,13 @@ def _exact(run: Run) -> bool:
     return _plain(run.said) in map(_plain, run.prompt.answers)
 
 
-def _numbers(text: str) -> list[float]:
-    found = NUMBER.findall(text.replace("\N{MINUS SIGN}", "-"))
-    return [float(number.replace(",", "")) for number in found]
+def _numbers(text: str) -> list[Decimal]:
+    plain = re.sub(r"(?<=-)[$€£]", "", text.replace("\N{MINUS SIGN}", "-"))
+    return [Decimal(number.replace(",", "")) for number in NUMBER.findall(plain)]
 
 
 def _numeric(run: Run) -> bool:
-    last = _numbers(run.said)[-1:]
-    return any(math.isclose(x, _numbers(right)[0]) for x in last for right in run.prompt.answers)
+    return any(_numbers(run.said)[-1:] == _numbers(right) for right in run.prompt.answers)
 
 
 def _pattern(run: Run) -> bool:

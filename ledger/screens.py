@@ -5,12 +5,13 @@ from collections.abc import Callable
 from django.utils import timezone
 
 from editor.errors import InputError
-from editor.recipe import EDIT, Recipe
+from editor.recipe import BASE, EDIT, Recipe
 from ledger import chain, jobs, rounds
 from ledger.batches import Roster
 from ledger.errors import Conflict, Forbidden
-from ledger.metrics import TaskResult
+from ledger.metrics import TaskResult, without_behaviours
 from ledger.models import Batch, Entry, Job, Role, Screening, State, User
+from ledger.outcomes import Gain
 from ledger.permissions import may_screen, require
 from ledger.sealed import unseal
 from ledger.transitions import move, require_movable
@@ -84,8 +85,10 @@ def conclude(roster: Roster, job: Job | None, derive: Derive | None = None) -> N
         siblings = {claim.versus for claim in sealed.claims if claim.versus}
         results |= {slug: rows[key] for slug in siblings if (key := f"{slug}/{EDIT}") in rows}
         recipe = Recipe.from_yaml(sealed.recipe)
-        if derive and recipe.behaviours:
-            results = {arm: derive(recipe, found) for arm, found in results.items()}
+        if recipe.behaviours:
+            results = {
+                arm: (derive or _no_transcripts)(recipe, found) for arm, found in results.items()
+            }
         outcomes[entry] = judge(sealed.plan, sealed.claims, results)
     with chain.locked(batch, *outcomes):
         if job:
@@ -111,6 +114,10 @@ def conclude(roster: Roster, job: Job | None, derive: Derive | None = None) -> N
                 chain.record("screened again", None, entry, found, batch=batch.pk)
 
 
+def _no_transcripts(recipe: Recipe, rows: list[TaskResult]) -> list[TaskResult]:
+    return [without_behaviours(recipe, row) for row in rows]
+
+
 def _require_open(batch: Batch) -> None:
     if not batch.is_open:
         raise Conflict(f"Batch {batch.pk} has ended.")
@@ -126,11 +133,23 @@ def abandon(batch: Batch, reason: str, by: User | None = None) -> None:
             "batch abandoned", by, None, chain.updated(batch, abandoned=reason), batch=batch.pk
         )
         for screening in batch.screenings.all():
+            if so_far := _gain_so_far(Roster(batch), screening.entry):
+                kept = chain.updated(screening, partial=so_far.model_dump())
+                chain.record("partial result kept", None, screening.entry, kept, batch=batch.pk)
             if (entry := screening.entry).state == State.SCREENING:
                 carried = chain.updated(entry, round=rounds.current())
                 move("returned to waiting", by, entry, carried, batch=batch.pk)
                 # Its author may have filled its place in the quota meanwhile.
                 rounds.park_surplus(entry.author)
+
+
+def _gain_so_far(roster: Roster, entry: Entry) -> Gain | None:
+    """Abandoning a batch must not hide how it was going."""
+    from ledger.tables import Table
+
+    plan = roster.seals[entry].plan
+    edit, base = (Table(roster.rows(roster.arm(key))) for key in (f"{entry}/{EDIT}", BASE))
+    return edit.gain(base, plan.metric, plan.excluded)
 
 
 def fail(job: Job, error: str) -> None:

@@ -69,6 +69,8 @@ class Sealed(Saved):
     statistics: str
     evidence: str
     arms: ArmHashes
+    retest_of: list[str]
+    """Entries with the very same edit that had results before this was sealed."""
 
     def to_bytes(self) -> bytes:
         return canonical(self.model_dump(mode="json"))

@@ -2,7 +2,7 @@
 
 from editor.errors import InputError
 from editor.evidence import Sweep
-from editor.recipe import rescaled
+from editor.recipe import Recipe, rescaled
 from ledger import builds, chain, drafts, jobs
 from ledger.errors import Conflict
 from ledger.models import DoseSweep, Entry, Job, Status, User
@@ -21,6 +21,7 @@ def request(user: User, entry: Entry, scales: list[float]) -> DoseSweep:
     with chain.locked(entry):
         drafts.require_draft(user, entry, "sweep")
         resolved = drafts.resolve(entry.recipe)
+        Recipe.from_yaml(rescaled(entry.recipe, scales[-1]))
         last = entry.sweeps.select_related("job").last()
         if (
             last

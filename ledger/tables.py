@@ -6,8 +6,8 @@ from collections.abc import Container, Iterable
 import numpy as np
 
 from ledger.metrics import Metric, TaskResult
-from ledger.outcomes import ArmScore, Breakdown, Measured
-from ledger.paired import Values, estimate
+from ledger.outcomes import ArmScore, Breakdown, Gain, Measured
+from ledger.paired import Values, estimate, paired_gain
 
 
 class Table:
@@ -19,8 +19,9 @@ class Table:
         for row in self.rows:
             for name, value in row.metrics.items():
                 runs[name][row.task].append((value, row.weights.get(name, 1)))
+        # By metric and task: the count, and what it is per, each averaged over repeats.
         self.cells = {
-            name: {task: _pooled(found) for task, found in sorted(tasks.items())}
+            name: {task: cell for task, found in sorted(tasks.items()) if any(cell := _mean(found))}
             for name, tasks in runs.items()
         }
 
@@ -29,6 +30,17 @@ class Table:
 
     def values(self, metric: str) -> dict[str, float]:
         return {task: value for task, (value, _) in self.cells.get(metric, {}).items()}
+
+    def reports(self, metric: str) -> bool:
+        """Whether every run has the column, or the transcript, that the metric comes from."""
+        return all(metric in row.metrics for row in self.rows)
+
+    def gain(self, other: "Table", metric: str, excluded: Container[str]) -> Gain | None:
+        ours, theirs = self.values(metric), other.values(metric)
+        pairs = [
+            (v, theirs[task]) for task, v in ours.items() if task in theirs and task not in excluded
+        ]
+        return paired_gain(np.array(pairs)[:, 0], np.array(pairs)[:, 1]) if pairs else None
 
     def measure(
         self,
@@ -66,10 +78,8 @@ class Table:
         )
 
 
-def _pooled(runs: list[tuple[float, float]]) -> tuple[float, float]:
-    """A task's value and its weight."""
-    weight = sum(weight for _, weight in runs)
-    return sum(value * weight for value, weight in runs) / weight, weight / len(runs)
+def _mean(runs: list[tuple[float, float]]) -> tuple[float, float]:
+    return sum(count for count, _ in runs) / len(runs), sum(per for _, per in runs) / len(runs)
 
 
 def with_extra_columns(metrics: list[Metric], tables: Iterable[Table]) -> list[Metric]:

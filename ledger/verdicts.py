@@ -8,7 +8,7 @@ from editor.errors import InputError
 from editor.recipe import AA, BASE, EDIT
 from ledger.metrics import TaskResult
 from ledger.models import Verdict
-from ledger.outcomes import ClaimScore, Comparison, Gain, Outcome
+from ledger.outcomes import ClaimScore, Comparison, Gain, Outcome, bounds
 from ledger.paired import paired_gain
 from ledger.predictions import Claim
 from ledger.sealed import SealedPlan
@@ -43,7 +43,7 @@ def judge(plan: SealedPlan, claims: list[Claim], results: dict[str, list[TaskRes
     elif "not run" in guards and verdict == Verdict.PASSED:
         verdict, reason = (
             Verdict.INCONCLUSIVE,
-            f"A sealed guard was not measured. {guards['not run']}.",
+            f"A sealed guard was not measured on every run. {guards['not run']}.",
         )
     metrics = with_extra_columns(plan.metrics, tables.values())
     apart = {arm: whole[arm].only(excluded) for arm in arms}
@@ -77,10 +77,19 @@ def _score(claim: Claim, tables: dict[str, Table]) -> ClaimScore:
     found = tables[claim.arm].measure(
         claim.measure, other, claim.statistic, claim.unit == "percent"
     )
+    if not found and claim.unit == "percent":
+        # From nothing, any change is more than every percentage.
+        gap = tables[claim.arm].measure(claim.measure, other, claim.statistic)
+        unbounded = math.copysign(math.inf, gap.value) if gap else None
+        return ClaimScore(measured=None, standing=claim.standing(unbounded))
     if found and claim.unit == "tasks":
         figures = found.model_dump(exclude={"tasks"}, exclude_none=True)
         found = found.model_copy(update={k: v * found.tasks / 100 for k, v in figures.items()})
-    return ClaimScore(measured=found, standing=claim.standing(found.value if found else None))
+    standing = claim.standing(found.value if found else None)
+    whole = all(table.reports(claim.metric) for table in (tables[claim.arm], other) if table)
+    # A guard could otherwise be kept by leaving out the runs that break it.
+    unproven = claim.guard and standing == "confirmed" and not whole
+    return ClaimScore(measured=found, standing="not run" if unproven else standing)
 
 
 def decide(
@@ -110,15 +119,13 @@ def decide(
 def _tasks_to_settle(gains: dict[tuple[str, str], Gain], plan: SealedPlan) -> int | None:
     """How many tasks would give another verdict, if the gains and their spread stayed the same."""
 
-    def needed(pair: tuple[str, str], margin: float) -> float:
-        gain = gains[pair]
-        return gain.tasks * ((gain.high - gain.low) / 2 / margin) ** 2 if margin > 0 else math.inf
+    def at(gain: Gain, tasks: int) -> Gain:
+        low, high = bounds(gain.value / 100, gain.square, tasks)
+        return gain.model_copy(update={"low": 100 * low, "high": 100 * high})
 
-    def to_beat(arm: str, other: str) -> float:
-        return needed((arm, other), gains[arm, other].value)
-
-    to_fail = needed((EDIT, BASE), plan.smallest_gain - gains[EDIT, BASE].value)
-    to_pass = max(to_beat(EDIT, other) for other in (BASE, *plan.controls))
-    to_decorate = max(to_beat(EDIT, BASE), min(to_beat(c, BASE) for c in plan.controls))
-    fewest = min(to_fail, to_pass, to_decorate)
-    return max(plan.tasks + 1, math.ceil(fewest)) if math.isfinite(fewest) else None
+    tasks = plan.tasks
+    while (tasks := max(tasks + 1, int(tasks * 1.01))) < 1_000_000:
+        more = {pair: at(gain, tasks) for pair, gain in gains.items()}
+        if decide(more, plan.controls, plan.smallest_gain)[0] != Verdict.INCONCLUSIVE:
+            return tasks
+    return None

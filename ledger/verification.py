@@ -36,7 +36,7 @@ WRITTEN_ONCE = {
     "build": ("built_at", "statistics", "evidence", "arms", "summary"),
     "dosesweep": ("result",),
     "batch": ("claimed_by_id", "finished_at", "abandoned"),
-    "screening": ("outcome", "decides"),
+    "screening": ("outcome", "decides", "partial"),
     "generation": ("reverted_at",),
 }
 UNSET = (None, False, "", chain.fact({}))

@@ -4,19 +4,14 @@ from editor.behaviours import measure
 from editor.recipe import Recipe
 from editor.rendering import Chat
 from editor.transcripts import read_turns
-from ledger.metrics import TaskResult
+from ledger.metrics import TaskResult, without_behaviours
 
 
 def derive(chat: Chat, recipe: Recipe, rows: list[TaskResult]) -> list[TaskResult]:
-    """A behaviour's name is the recipe's alone, so a column that was posted under it is dropped."""
     derived = []
     for row in rows:
         ratios = measure(recipe, read_turns(row.messages), chat) if row.messages else {}
-        found = {name: ratio for name, ratio in ratios.items() if ratio[1]}
-        metrics = {
-            name: value for name, value in row.metrics.items() if name not in recipe.behaviours
-        }
-        metrics |= {name: count / per for name, (count, per) in found.items()}
-        weights = {name: per for name, (_, per) in found.items()}
+        metrics = without_behaviours(recipe, row).metrics | {n: c for n, (c, _) in ratios.items()}
+        weights = {name: per for name, (_, per) in ratios.items()}
         derived.append(row.model_copy(update={"metrics": metrics, "weights": weights}))
     return derived

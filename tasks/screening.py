@@ -61,7 +61,7 @@ def _answer_all(job: Job, roster: Roster, base: Base, tick: Tick) -> None:
         chunk = runs[start : start + size]
         part = part_of(tick, start / len(runs), (start + len(chunk)) / len(runs))
         part(0)
-        answers = _answer(base, arms, chunk, plan, part)
+        answers = _answer(base, arms, chunk, plan, roster.batch.pk, part)
         with chain.locked():
             jobs.hold(job)
             for key, said in answers.items():
@@ -78,13 +78,14 @@ def _answer(
     arms: dict[str, Adapter | None],
     runs: list[tuple[Prompt, int]],
     plan: SealedPlan,
+    batch: int,
     tick: Tick,
 ) -> dict[str, list[Answer]]:
     choices = [task.choices for task, _ in runs]
     prompts = [base.chat.prompt(task.text, plan.thinking and not task.choices) for task, _ in runs]
     if not choices[0]:
         seeds = {
-            key: [int(digest([task.task, n, key == AA])[:8], 16) for task, n in runs]
+            key: [int(digest([batch, task.task, n, key == AA])[:8], 16) for task, n in runs]
             for key in arms
         }
         return generate(base, arms, prompts, plan.max_tokens, tick, plan.temperature, seeds)

@@ -73,6 +73,9 @@ class Entry(models.Model):
     sealed = models.TextField(blank=True)
     """The canonical JSON whose SHA-256 is the seal."""
     seal = models.CharField(max_length=64, blank=True)
+    weights = models.CharField(max_length=64, blank=True, db_index=True)
+    """The hash of its edit's weights, which another entry may share."""
+    retest = models.BooleanField(default=False)
     sealed_at = models.DateTimeField(null=True)
     build = models.ForeignKey("Build", models.PROTECT, null=True, related_name="+")
     evaluation_set = models.ForeignKey("EvaluationSet", models.PROTECT, null=True, related_name="+")

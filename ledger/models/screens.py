@@ -36,6 +36,8 @@ class Screening(models.Model):
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="screenings")
     entry = models.ForeignKey("Entry", models.PROTECT, related_name="screenings")
     outcome = models.JSONField(null=True)
+    partial = models.JSONField(null=True)
+    """In an abandoned batch: the edit's gain on the tasks that had been run."""
     decides = models.BooleanField(default=False)
     """True of the entry's first complete batch."""
 
@@ -53,6 +55,8 @@ class ArmResult(models.Model):
     served = models.CharField(max_length=64)
     """The hash of the weights that ran: the adapter's, or the base's fingerprint."""
     posted_by = models.ForeignKey("User", models.PROTECT, null=True, related_name="+")
+    column = models.CharField(max_length=200, blank=True)
+    """The column of the runner's file that was taken as the score."""
     runs = models.PositiveIntegerField()
     file = models.CharField(max_length=64)
     transcripts = models.CharField(max_length=64, blank=True)

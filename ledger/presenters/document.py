@@ -64,6 +64,7 @@ def as_json(dossier: Dossier) -> dict[str, Any]:
                 "abandoned": screening.batch.abandoned or None,
                 "status": screening.batch.status,
                 "decides": screening.decides,
+                "partial": screening.partial,
                 "result": screening.outcome,
             }
             for screening in dossier.screenings

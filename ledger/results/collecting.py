@@ -11,6 +11,7 @@ from ledger.results.runs import Run, limited
 from ledger.results.values import Cell
 
 Metrics = dict[str, float]
+HAND_MADE = ("CSV", "TSV", "task map")
 
 
 def collect(format: str, listed: Iterable[Run], score: str, usual_mark: str = ".") -> ResultFile:
@@ -25,10 +26,19 @@ def collect(format: str, listed: Iterable[Run], score: str, usual_mark: str = ".
     if not scored:
         raise InputError(f"No task has a result: '{chosen}' is empty throughout.")
     rows = [
-        Row(task, metrics[index], repeat, runs[index].text, runs[index].messages)
+        Row(
+            task,
+            metrics[index],
+            repeat,
+            runs[index].text,
+            runs[index].messages,
+            "/".join(runs[index].repeat),
+        )
         for task, repeats in scored.items()
         for repeat, index in enumerate(repeats[key] for key in sorted(repeats, key=_in_order))
     ]
+    if format in HAND_MADE:
+        _refuse_a_mean(runs, metrics)
     empty = dict.fromkeys(run.task for i, run in enumerate(runs) if SCORE not in metrics[i])
     return ResultFile(
         format,
@@ -38,6 +48,21 @@ def collect(format: str, listed: Iterable[Run], score: str, usual_mark: str = ".
         duplicates=duplicates,
         partly_run=[task for task in empty if task in scored],
     )
+
+
+def _refuse_a_mean(runs: list[Run], metrics: dict[int, Metrics]) -> None:
+    """A fraction at either end of a column of 0s and 1s that is their mean is no task's score."""
+    scores = {index: found[SCORE] for index, found in metrics.items() if SCORE in found}
+    whole = [score for score in scores.values() if score in (0, 1)]
+    if len(whole) < 5 or len(scores) - len(whole) > 4:
+        return
+    for index, score in scores.items():
+        at_an_end = index == 0 or index >= len(runs) - 4
+        if at_an_end and 0 < score < 1 and abs(score - sum(whole) / len(whole)) < 0.0051:
+            raise runs[index].place.fault(
+                f"'{runs[index].task}' looks like a summary, since it is the others' mean. "
+                "Remove it, or move it to the middle if it is a task."
+            )
 
 
 def _columns(runs: list[Run]) -> dict[str, list[Cell]]:

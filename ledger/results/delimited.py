@@ -30,8 +30,8 @@ def read(text: str, score: str) -> ResultFile:
         raise InputError("The file is empty.")
     line, delimiter, header = _header(text)
     table = limited(_records(text, delimiter, line, header))
-    if table:
-        _refuse_summary(*table[-1], column=named(TASK_NAMES, header)[0])
+    for row in table[-4:]:
+        _refuse_summary(*row, column=named(TASK_NAMES, header)[0])
     # Only a comma between cells rules out a locale in which 1.234 is over a thousand.
     usual_mark = "." if delimiter == "," else ""
     return collect("TSV" if delimiter == "\t" else "CSV", records.runs(table), score, usual_mark)

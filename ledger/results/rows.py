@@ -20,6 +20,8 @@ class Row:
     text: str = ""
     messages: list[Any] | None = None
     """The transcript, as OpenAI-style chat messages."""
+    label: str = ""
+    """What the file calls this run of the task, such as its seed."""
 
 
 @dataclass(frozen=True)

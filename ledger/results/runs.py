@@ -1,6 +1,5 @@
 """What each format's reader hands on: runs whose cells are still as the file wrote them."""
 
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -54,11 +53,10 @@ def label(value: Any, place: Place, column: str) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     try:
-        name = name_of({column: "" if value is None else value}, column)
+        return name_of({column: "" if value is None else value}, column)
     except ValueError:
         message = "An id must be a whole number, or text of at most 200 printable characters."
         raise place.fault(message, column) from None
-    return unicodedata.normalize("NFC", name)
 
 
 def task_id(value: Any, place: Place, column: str = "") -> str:

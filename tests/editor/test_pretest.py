@@ -162,3 +162,8 @@ def test_degenerate_text_is_flagged(ids, text, reason):
 def test_a_thought_is_not_counted_as_answer(base, text, after):
     answer = generation._answer(base, [*base.chat.encode(text), 2])
     assert answer.tokens - answer.thought_tokens == after
+
+
+def test_a_thought_that_the_prompt_opened_is_no_answer(base):
+    (answer,) = generate(base, {"base": None}, [base.chat.encode("rain<think>\n")], 5)["base"]
+    assert (answer.text[:7], answer.thought_tokens) == ("<think>", answer.tokens)

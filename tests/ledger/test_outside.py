@@ -63,6 +63,11 @@ def test_a_result_is_never_replaced_nor_chosen_among_runs(author, reviewer, batc
         ),
         (reviewer, [{"task": "issue-0", "score": 7}], "must be from 0 to 1"),
         (reviewer, [{"task": "issue-0", "score": 1, "messages": [{"role": 3}]}], "cannot be read"),
+        (
+            reviewer,
+            [{"task": "issue-0", "acc": 1}],
+            "scored by the column 'score', and not by 'acc'",
+        ),
         (author, solving(40), "reviewer has claimed"),
     ]
     for user, records, expected in refusals:
@@ -71,12 +76,55 @@ def test_a_result_is_never_replaced_nor_chosen_among_runs(author, reviewer, batc
     assert batch.results.count() == 1
 
 
-def test_an_abandoned_batch_stays_on_the_record(signed_in, author, batch):
+def test_an_author_cannot_abandon_bad_results_and_they_stay_on_the_page(
+    signed_in, author, reviewer, batch
+):
     entry = batch.screenings.get().entry
     post(author, batch, "base", solving(40))
-    outside.abandon(author, batch, "The cluster went down.")
+    post(author, batch, f"{entry}/edit", solving(10))
+    with pytest.raises(InputError, match="only a reviewer who is not its author"):
+        outside.abandon(author, batch, "Bad luck.")
+    outside.abandon(reviewer, batch, "The cluster went down.")
     screens.start(author, entry)
-    assert "The cluster went down." in signed_in.get(entry.get_absolute_url()).text
+    page = signed_in.get(entry.get_absolute_url()).text
+    assert "The cluster went down." in page
+    assert "gain was \u221225.0 points, on 120 tasks" in page
+    assert verify_ledger().problems == []
+
+
+def test_repeats_can_come_one_seed_at_a_time(author, like, agents):
+    plan = {"evaluation_set": "agents", "repeats": 2}
+    (entry,) = cast.waiting(author, like, claims=cast.OUTSIDE["claims"], plan=plan)
+    batch = screens.start(author, entry)
+    for key in ("base", f"{entry}/edit", f"{entry}/ctrl"):
+        runs = [solving(40, seed=7), solving(60, seed=3), solving(40, seed=7)]
+        assert [post(author, batch, key, run).new for run in runs] == [120, 120, 0]
+    assert Dossier(entry).outcome.hits("base") == 50
+
+
+def test_a_guard_is_not_kept_by_leaving_runs_out_nor_by_a_column_in_a_behaviours_name(
+    author, agents
+):
+    guards = [
+        {"arm": "edit", "metric": m, "guard": True, "confirm_max": 99}
+        for m in ("cost", "edit_after_long")
+    ]
+    filing = cast.OUTSIDE | {"claims": [*guards, *cast.OUTSIDE["claims"]]}
+    entry = cast.filed(author, recipe=tiny.WITH_BEHAVIOURS, **filing)
+    batch = screens.start(author, entry)
+    for key in ("base", f"{entry}/ctrl"):
+        post(author, batch, key, solving(40))
+    post(
+        author,
+        batch,
+        f"{entry}/edit",
+        solving(90, cost=1)[:1] + solving(90, edit_after_long=0.5)[1:],
+    )
+    outcome = Dossier(entry).outcome
+    assert ([c.standing for c in outcome.claims[:2]], outcome.verdict) == (
+        ["not run"] * 2,
+        "inconclusive",
+    )
 
 
 def test_an_upload_asks_for_the_score_and_is_previewed_first(signed_in, batch):

@@ -118,6 +118,14 @@ def test_numbers_are_read_in_the_files_own_locale(cells, expected):
         ("task,score\na,50%\nb,50", "line 3, score: '50' has no percent sign"),
         ("task,score\na,inf", "line 2, score: 'inf' is not a number"),
         ("task,resolved,tokens\na,maybe,5", "line 2, resolved: 'maybe'"),
+        (
+            "task,score\na,1\nb,0\nc,1\nd,0\ne,1\nPass rate,0.6\nSD,0.55",
+            "line 7: 'Pass rate' looks like a summary",
+        ),
+        (
+            '{"a": 1, "b": 0, "c": 1, "d": 0, "e": 1, "accuracy": 0.6}',
+            "'accuracy' looks like a summary",
+        ),
         ("task,score\na,1\nb,0\nTotal,1", "line 4: 'Total' looks like a summary"),
         ("task,score\na,1\nb;0", "line 3: 'b;0' is alone"),
         ('task,score\n"a,1\nb,0', "line 2: A quoted cell"),

@@ -27,6 +27,8 @@ def scored(text, tokens=60, ended=True, **task):
         ("It is 10-4", {"answer": -4}, "numeric", 0),
         ("About .5", {"answer": "0.50"}, "numeric", 1),
         ("4, or maybe 5", {"answer": 4}, "numeric", 0),
+        ("1234567891", {"answer": 1234567890}, "numeric", 0),
+        ("-$5", {"answer": -5}, "numeric", 1),
         ("None", {"answer": 0}, "numeric", 0),
         ("Answer: B", {"pattern": r"Answer: [AB]\b"}, "pattern", 1),
         ("Answer: Both", {"pattern": r"Answer: [AB]\b"}, "pattern", 0),

@@ -1,4 +1,5 @@
 import pytest
+from django.db import transaction
 
 from editor.errors import InputError
 from ledger import builds, drafts, filing, jobs, materials, records, rounds, screens, sweeps
@@ -53,11 +54,14 @@ def test_a_round_is_screened_with_one_base_and_one_aa_arm(
 
 
 def test_a_batch_resumes_where_it_stopped(author, like, sampled, monkeypatch):
-    whole, broken = cast.waiting(author, like, 2, plan=SAMPLED)
-    screens.start(author, whole)
-    cast.work(whole)
+    (broken,) = cast.waiting(author, like, plan=SAMPLED)
+    batch = screens.start(author, broken)
+    with transaction.atomic():
+        cast.work()
+        undisturbed = Dossier(broken).results
+        transaction.set_rollback(True)
     monkeypatch.setattr(screening, "ROWS_AT_ONCE", 16)
-    batch, job = screens.start(author, broken), jobs.claim("dies")
+    job = jobs.claim("dies")
 
     def die(_, share):
         if share > 0.5:
@@ -70,7 +74,19 @@ def test_a_batch_resumes_where_it_stopped(author, like, sampled, monkeypatch):
     jobs.release(job)
     cast.work(broken)
     assert list(batch.results.all())[:4] == saved
-    assert Dossier(broken).results == Dossier(whole).results
+    assert Dossier(broken).results == undisturbed != {}
+    again = Roster(screens.start(author, broken))
+    cast.work()
+    assert again.rows(again.arm("base")) != undisturbed["base"]
+
+
+def test_the_same_edit_filed_again_is_marked_as_a_retest(signed_in, author, like):
+    first = cast.screened(author, title="First")
+    (second,) = cast.waiting(author, like)
+    screens.start(author, second)
+    cast.work_again(like)
+    assert f"already had results in {first}," in signed_in.get(second.get_absolute_url()).text
+    assert records.track_record("author")["screened"] == 1
 
 
 def test_screening_again_is_shown_and_changes_nothing(signed_in, author, like):
@@ -151,7 +167,7 @@ def test_a_swept_dose_is_built_without_another_capture(author):
     entry = drafts.create(author, cast.typed(recipe=f"# Mine\n{tiny.RECIPE}"))
     sweep = sweeps.request(author, entry, [0.5, 2])
     cast.work(sweep)
-    sweeps.adopt(author, sweep, sweeps.result_of(sweep).best(9).scale)
+    sweeps.adopt(author, sweep, 2)
     cast.work(entry)
     assert entry.recipe == f"# Mine\n{tiny.RECIPE}".replace("0.5", "1")
     assert builds.current(entry).summary["doses"] == {"end": 1}

@@ -238,3 +238,55 @@ def test_one_arms_share_has_the_exact_interval():
         binomtest(3, 4).proportion_ci(),
     )
     assert (found.low, found.high) == pytest.approx((100 * exact.low, 100 * exact.high))
+
+
+def costing(arm, counts):
+    return [
+        row.model_copy(update={"metrics": row.metrics | {"cost": count}, "weights": {"cost": per}})
+        for row, (count, per) in zip(results(arm, len(counts)), counts, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("base", "edit", "value", "standing"),
+    [
+        ([(6, 1)] * 4, [(6, 1)] * 3 + [(402, 0)], 100 * (140 - 6) / 6, "falsified"),
+        ([(0, 1)] * 4, [(5, 1)] * 4, None, "falsified"),
+        ([(0, 1)] * 4, [(0, 1)] * 4, 0, "confirmed"),
+    ],
+    ids=["thinks and never calls", "up from nothing", "stays at nothing"],
+)
+def test_a_change_in_percent(base, edit, value, standing):
+    guard = claim(
+        metric="cost",
+        measure=Metric(name="cost", label="cost"),
+        unit="percent",
+        guard=True,
+        confirm_max=10,
+    )
+    arms = {"base": costing(0, base), "edit": costing(4, edit), "ctrl": costing(0, base)}
+    (found,) = judge(plan(4), [guard], arms).claims
+    assert (found.measured and found.measured.value, found.standing) == (
+        pytest.approx(value),
+        standing,
+    )
+
+
+@pytest.mark.parametrize("tasks", [20, 120])
+@pytest.mark.parametrize("percent", [False, True])
+def test_a_difference_of_pooled_means_is_covered(tasks, percent):
+    random, covered = np.random.RandomState(0), []
+    for _ in range(3000):
+        pers = random.randint(1, 30, (2, tasks))
+        arms = [np.column_stack([per * random.lognormal(0, 0.5, tasks), per]) for per in pers]
+        found = estimate(arms, "mean", False, percent)
+        covered.append(found.low <= 0 <= found.high)
+    assert np.mean(covered) >= 0.94
+
+
+def test_tasks_that_all_tie_are_settled_by_the_number_that_is_given():
+    needed = outcome(3, 3, 3, tasks=10).tasks_to_settle
+    assert [outcome(3, 3, 3, tasks).verdict for tasks in (needed - 1, needed)] == [
+        "inconclusive",
+        "failed",
+    ]
