@@ -34,12 +34,12 @@ def fill(count: int, words: list[str]) -> None:
     from ledger.models import Entry, Event, Round, Screening, User
 
     draw = random.Random(0)
-    example, screening = Entry.objects.values().get(), Screening.objects.values().get()
-    event = Event.objects.values().filter(kind="filed").get()
+    example, screening = Entry.objects.values().get(pk=1), Screening.objects.values().get(entry=1)
+    event = Event.objects.values().get(kind="filed", entry=1)
     people = [User.objects.get()]
     people += User.objects.bulk_create(User(username=f"author-{n}") for n in range(1, AUTHORS))
     Round.objects.bulk_create(Round(n, 1000, people[0].pk) for n in range(1, 21))
-    for start in range(2, count + 1, 2000):
+    for start in range(Entry.objects.count() + 1, count + 1, 2000):
         entries = []
         for number in range(start, min(start + 2000, count + 1)):
             state, author = draw.choices([*STATES], [*STATES.values()])[0], draw.choice(people)

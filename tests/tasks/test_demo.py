@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 import torch
@@ -63,20 +64,22 @@ def test_on_new_prompts_the_edit_ends_answers_and_the_control_does_not(stock):
     model, tokenizer = stock
     assert model.peft_config["edit"].r == 1
     chats = [[{"role": "user", "content": f"Explain {topic}."}] for topic in TOPICS]
-    inputs = tokenizer.apply_chat_template(
-        chats, add_generation_prompt=True, padding=True, return_tensors="pt", return_dict=True
-    )
-    points = {}
-    for arm in ("__base__", "edit", "ctrl"):
-        rows = model.generate(**inputs, adapter_names=[arm] * len(chats), max_new_tokens=256)
-        rows = rows[:, inputs["input_ids"].shape[1] :].tolist()
-        ended = [row[: row.index(2)] for row in rows if 2 in row]
-        clean = [
-            row
-            for row in ended
-            if len(row) >= 50 and re.search(r"\D[.!?]\W*$", tokenizer.decode(row))
-        ]
-        points[arm] = 100 * len(clean) / len(chats)
+    points = Counter()
+    # The edit's answers end early, so it has a batch of its own.
+    for arms in (["edit"], ["__base__", "ctrl"]):
+        inputs = tokenizer.apply_chat_template(
+            chats * len(arms),
+            add_generation_prompt=True,
+            padding=True,
+            return_tensors="pt",
+            return_dict=True,
+        )
+        names = [arm for arm in arms for _ in chats]
+        rows = model.generate(**inputs, adapter_names=names, max_new_tokens=256)
+        for arm, row in zip(names, rows[:, inputs["input_ids"].shape[1] :].tolist(), strict=True):
+            said = row[: row.index(2)] if 2 in row else []
+            clean = len(said) >= 50 and re.search(r"\D[.!?]\W*$", tokenizer.decode(said))
+            points[arm] += 100 * bool(clean) / len(chats)
     assert points["edit"] - points["__base__"] >= 50
     assert points["ctrl"] - points["__base__"] <= 20
 
