@@ -5,7 +5,7 @@ episodes: explanations
 # Name the kinds of token that matter.
 positions:
   late_stop:    {in: answer, depth: {min: 100}, sentence_end: true}
-  early:        {in: answer, depth: {max: 49}}
+  early:        {in: answer, depth: {max: 74}}
   mid_sentence: {in: answer, sentence_end: false}
   answer_end:   {in: answer, last: true}
   went_on:      {in: answer, sentence_end: true, last: false}
