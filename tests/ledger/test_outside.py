@@ -10,7 +10,7 @@ from ledger.results import rows_from_records
 from ledger.verification import verify_ledger
 from tests import cast, tiny
 
-TASKS = [f"issue-{n}" for n in range(120)]
+TASKS = [f"bug-{n}" for n in range(120)]
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_a_batch_waits_for_every_task_of_every_arm(reviewer, batch):
         reviewer, batch, f"{entry}/edit", [*solving(80)[:119], {"task": "other", "score": 1}]
     )
     assert (intake.still_missing, intake.not_in_set, batch.is_open) == (
-        ["issue-119"],
+        ["bug-119"],
         ["other"],
         True,
     )
@@ -55,17 +55,17 @@ def test_a_batch_waits_for_every_task_of_every_arm(reviewer, batch):
 def test_a_result_is_never_replaced_nor_chosen_among_runs(author, reviewer, batch):
     post(reviewer, batch, "base", solving(40))
     refusals = [
-        (reviewer, solving(39), "already has another result for task 'issue-39'"),
+        (reviewer, solving(39), "already has another result for task 'bug-39'"),
         (
             reviewer,
-            [{"task": "issue-0", "score": 1, "repeat": n} for n in (0, 1)],
+            [{"task": "bug-0", "score": 1, "repeat": n} for n in (0, 1)],
             "more runs than the 1",
         ),
-        (reviewer, [{"task": "issue-0", "score": 7}], "must be from 0 to 1"),
-        (reviewer, [{"task": "issue-0", "score": 1, "messages": [{"role": 3}]}], "cannot be read"),
+        (reviewer, [{"task": "bug-0", "score": 7}], "must be from 0 to 1"),
+        (reviewer, [{"task": "bug-0", "score": 1, "messages": [{"role": 3}]}], "cannot be read"),
         (
             reviewer,
-            [{"task": "issue-0", "acc": 1}],
+            [{"task": "bug-0", "acc": 1}],
             "scored by the column 'score', and not by 'acc'",
         ),
         (author, solving(40), "reviewer has claimed"),
@@ -135,7 +135,7 @@ def test_an_upload_asks_for_the_score_and_is_previewed_first(signed_in, batch):
     assert "Which column is the score?" in asked.text
     form |= {"stored": asked.context["stored"], "score": "b"}
     preview = signed_in.post(address, form).text
-    assert ("50.0%" in preview, "20: issue-100" in preview, batch.results.count()) == (
+    assert ("50.0%" in preview, "20: bug-100" in preview, batch.results.count()) == (
         True,
         True,
         0,
