@@ -6,7 +6,7 @@ from functools import cached_property
 from editor.adapter import WEIGHTS
 from editor.errors import InputError, suggest
 from editor.prompts import Prompt
-from editor.recipe import AA, BASE, EDIT
+from editor.recipe import AA, BASE, EDIT, Recipe
 from ledger import blobs, chain, materials
 from ledger.errors import Conflict, NotFound
 from ledger.metrics import RESULTS, TaskResult
@@ -41,6 +41,11 @@ class Roster:
     def shared(self) -> Sealed:
         """Any of the seals, for what they have in common: base, evaluation set and repeats."""
         return next(iter(self.seals.values()))
+
+    @property
+    def has_behaviours(self) -> bool:
+        """Whether any entry's recipe declares behaviours to count in the transcripts."""
+        return any(Recipe.from_yaml(sealed.recipe).behaviours for sealed in self.seals.values())
 
     @cached_property
     def tasks(self) -> list[Prompt]:

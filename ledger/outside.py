@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from editor.errors import InputError
-from editor.recipe import AA, Recipe
+from editor.recipe import AA
 from editor.transcripts import read_turns
 from ledger import batches, chain, jobs, screens
 from ledger.batches import Roster
@@ -171,10 +171,7 @@ def take(user: User, batch: Batch, key: str, served: str, file: ResultFile) -> I
             batches.post(roster, roster.arm(key), served, intake.rows, user, _column(file))
             and roster.is_complete()
         ):
-            wanted = any(
-                Recipe.from_yaml(sealed.recipe).behaviours for sealed in roster.seals.values()
-            )
-            if wanted and batch.results.exclude(transcripts="").exists():
+            if roster.has_behaviours and batch.results.exclude(transcripts="").exists():
                 queued = chain.updated(batch, job=jobs.enqueue(screens.TASK, user))
                 chain.record("batch complete", None, None, queued, batch=batch.pk)
             else:

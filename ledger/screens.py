@@ -132,8 +132,9 @@ def abandon(batch: Batch, reason: str, by: User | None = None) -> None:
         chain.record(
             "batch abandoned", by, None, chain.updated(batch, abandoned=reason), batch=batch.pk
         )
+        roster = Roster(batch)
         for screening in batch.screenings.all():
-            if so_far := _gain_so_far(Roster(batch), screening.entry):
+            if so_far := _gain_so_far(roster, screening.entry):
                 kept = chain.updated(screening, partial=so_far.model_dump())
                 chain.record("partial result kept", None, screening.entry, kept, batch=batch.pk)
             if (entry := screening.entry).state == State.SCREENING:

@@ -14,7 +14,7 @@ from editor.generation import generate
 from editor.hashing import digest, sha256
 from editor.progress import Progress, Tick, part_of
 from editor.prompts import Prompt
-from editor.recipe import AA, Recipe
+from editor.recipe import AA
 from editor.rendering import Chat
 from ledger import batches, blobs, chain, champions, jobs, materials, scorers, screens
 from ledger.batches import Roster
@@ -38,9 +38,10 @@ def run(job: Job, progress: Progress) -> None:
         with on_top_of(shelf.load(checkpoint, sealed.precision), champion) as base:
             _answer_all(job, roster, base, partial(progress, STAGE))
     progress("Judging", 1)
-    wanted = any(Recipe.from_yaml(seal.recipe).behaviours for seal in roster.seals.values())
     reader = (
-        partial(derive, Chat.load(checkpoint.download_tokenizer(), sealed.name)) if wanted else None
+        partial(derive, Chat.load(checkpoint.download_tokenizer(), sealed.name))
+        if roster.has_behaviours
+        else None
     )
     screens.conclude(roster, job, reader)
 

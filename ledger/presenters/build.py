@@ -26,6 +26,11 @@ PURPOSES = {
 DAMAGE_TITLE = "Damage: KL, nats"
 
 
+def lead_write(doses: dict[str, float]) -> str:
+    """The write with the largest dose, which names a plot's dose axis."""
+    return max(doses, key=lambda write: abs(doses[write]))
+
+
 def effect_title(token: str) -> str:
     return f"Effect: Δ log p({token}), nats"
 
@@ -104,7 +109,7 @@ class BuildView:
     def dose_charts(self) -> list[plots.Chart]:
         """Only arms that scale the edit's own mix of writes lie on its dose axis."""
         edit = self.recipe.doses[EDIT]
-        lead = max(edit, key=lambda write: abs(edit[write]))
+        lead = lead_write(edit)
         token = self.evidence.pretest.effect_token
         charts = []
         for key, title in (

@@ -6,7 +6,7 @@ from editor.recipe import CTRL, EDIT
 from ledger import sweeps
 from ledger.models import DoseSweep
 from ledger.presenters import plots
-from ledger.presenters.build import DAMAGE_TITLE, effect_title
+from ledger.presenters.build import DAMAGE_TITLE, effect_title, lead_write
 
 
 def sweep_view(
@@ -14,8 +14,7 @@ def sweep_view(
 ) -> dict[str, Any]:
     view: dict[str, Any] = {"record": sweep, "limit": damage_limit, "lower": lower}
     if result := sweeps.result_of(sweep):
-        doses = result.points[0].doses
-        lead = max(doses, key=lambda write: abs(doses[write]))
+        lead = lead_write(result.points[0].doses)
         view |= {
             "points": result.points,
             "best": result.best(damage_limit, lower),
